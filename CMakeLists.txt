@@ -1,0 +1,37 @@
+cmake_minimum_required(VERSION 3.25)
+project(featureflow VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "Gaussian-process fields conditioned on almost anything")
+
+option(FEATUREFLOW_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
+option(FEATUREFLOW_WERROR "Treat compiler warnings as errors" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -fno-math-errno
+                    $<$<BOOL:${FEATUREFLOW_WERROR}>:-Werror>)
+
+include(cmake/dependencies.cmake)
+
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
+list(FILTER library_sources EXCLUDE REGEX "/src/cli/[^/]*$")
+add_library(featureflow SHARED ${library_sources})
+add_library(featureflow::featureflow ALIAS featureflow)
+target_compile_features(featureflow PUBLIC cxx_std_20)
+target_compile_options(featureflow PRIVATE -fno-semantic-interposition)
+target_include_directories(featureflow PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(featureflow PUBLIC MPI::MPI_CXX PRIVATE featureflow_internal)
+
+file(GLOB program_sources CONFIGURE_DEPENDS src/cli/*.cpp)
+add_executable(featureflow_program ${program_sources})
+set_target_properties(featureflow_program PROPERTIES OUTPUT_NAME featureflow)
+target_link_libraries(featureflow_program PRIVATE featureflow featureflow_internal CLI11::CLI11)
+
+if(FEATUREFLOW_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

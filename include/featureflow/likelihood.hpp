@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "featureflow/domain.hpp"
+#include "featureflow/matrix.hpp"
+
+namespace featureflow {
+
+/// A few hundred rows of one condition, for several particles. With n rows and p probes, probe k
+/// of the i-th row is row `k * n + i` of `values` and `slopes`. Both are contiguous.
+struct Batch {
+  std::span<const std::uint32_t> rows;  ///< indices among this rank's rows, in any order
+  ConstView values;                     ///< (p n) x particles
+  double noise_scale = 1;               ///< multiplies the noise, if there is one
+
+  /// To add to: each particle's log-likelihood. Empty when only slopes are wanted. A value that is
+  /// not finite rejects the particle.
+  std::span<double> log_likelihood;
+  View slopes;  ///< to fill: the derivative of the log-likelihood in each value
+  /// To fill unless empty: n x (p p), each row's positive semidefinite curvature (Gauss-Newton or
+  /// Fisher), averaged over the particles. It only sets the sampler's speed, not its answer.
+  View curvature;
+};
+
+/// What the sampler may assume of a likelihood.
+struct Traits {
+  bool unimodal = false;            ///< Newton's method finds the one mode from anywhere
+  bool constant_curvature = false;  ///< the curvature does not depend on the values
+  bool has_noise = false;           ///< `Batch::noise_scale` has an effect
+};
+
+/// A log-likelihood that is a sum over rows, each a function of a few probes at one point.
+class Likelihood {
+ public:
+  virtual ~Likelihood() = default;
+  virtual std::vector<Probe> probes() const { return {Probe{}}; }
+  virtual Traits traits() const { return {}; }
+  virtual void evaluate(const Batch& batch) const = 0;
+};
+
+/// The easy way to write a likelihood of the field's value alone.
+class PointLikelihood : public Likelihood {
+ public:
+  struct Terms {
+    double log_likelihood;
+    double slope;
+    double curvature;  ///< about minus the second derivative; never negative
+  };
+  virtual Terms at(std::size_t row, double f) const = 0;
+  void evaluate(const Batch& batch) const final;
+};
+
+}  // namespace featureflow

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+// Every optional setting is chosen automatically when absent.
+namespace featureflow {
+
+enum class BasisKind { sine, laplacian, fourier, dense };
+enum class Boundary { dirichlet, neumann };
+
+struct BasisOptions {
+  BasisKind kind = BasisKind::sine;
+  std::optional<std::size_t> features;
+  std::optional<Boundary> boundary;  ///< of the walls; Dirichlet when absent
+  std::optional<double> padding;     ///< in space, in the length scale's units
+};
+
+enum class Scheme { evidence, outer, online };
+
+struct LearningOptions {
+  /// Any of `lengthscale`, `variance`, `mean`, `noise` and `NAME.noise`.
+  std::vector<std::string> parameters;
+  Scheme scheme = Scheme::evidence;
+  std::size_t interval = 10;          ///< `online`: flow steps between updates (the paper's q)
+  std::size_t particles = 5;          ///< `outer` and `online` (the paper's B)
+  double rate = 0.05;                 ///< Adam's, on logarithms
+  std::optional<std::size_t> rounds;  ///< `evidence` and `outer`: the most updates
+};
+
+enum class Method { calibrated, monte_carlo };
+enum class Integrator { sde, ode };
+
+struct SamplerOptions {
+  Method method = Method::calibrated;
+  std::size_t draws = 50;
+  std::uint64_t seed = 1;
+  std::optional<std::size_t> steps;   ///< of the flow
+  std::optional<std::size_t> budget;  ///< the corrector's most gradient evaluations a chain
+  std::size_t bridge_draws = 5;       ///< `monte_carlo`: the paper's S
+  double clip = 100;                  ///< `monte_carlo`: the largest norm of the guidance
+  Integrator integrator = Integrator::sde;
+};
+
+}  // namespace featureflow

@@ -1,0 +1,63 @@
+#pragma once
+
+#include "basis/basis.hpp"
+#include "parallel/communicator.hpp"
+#include "parallel/reporter.hpp"
+
+namespace featureflow {
+
+/// The eigenpairs that a problem needs, over the axes other than `time`.
+struct EigenRequest {
+  Boundary boundary = Boundary::dirichlet;
+  double padding = 0;          ///< beyond open edges; 0 puts a wall exactly on the grid's edge
+  bool exact_padding = false;  ///< the user gave it, so a wider one will not do
+  double wavenumber = 0;       ///< every mode up to this one (per km if geographic), and
+  std::size_t modes = 0;       ///< at least this many
+};
+
+/// Eigenpairs of minus the Laplacian on a mask, and the mesh that they live on.
+class Eigenbasis;
+using EigenbasisPointer = std::shared_ptr<const Eigenbasis>;
+
+/// Whether the inside meets the grid's edge anywhere in space.
+bool has_open_edge(const Domain& domain);
+/// Whether some grid point is outside.
+bool has_wall(const Domain& domain);
+/// The length, area or volume in space of the padded mask, for Weyl's law.
+double padded_volume(const Domain& domain, double padding);
+/// About how many bytes a rank needs to solve `request` on `ranks` ranks, and to hold the answer.
+struct EigenMemory {
+  double solving, holding;
+};
+EigenMemory eigenbasis_memory(const Domain& domain, const EigenRequest& request, std::size_t ranks);
+
+/// Collective; every rank gets all of it. Signs and rotations do not depend on the rank count.
+EigenbasisPointer solve_eigenbasis(const Communicator& comm, const Domain& domain,
+                                   const EigenRequest& request, Reporter& reporter);
+/// Whether `eigenbasis` is of this domain's mask and covers `request`.
+bool fits(const Eigenbasis& eigenbasis, const Domain& domain, const EigenRequest& request);
+/// Ascending; per km^2 if geographic.
+const Vector& eigenvalues(const Eigenbasis& eigenbasis);
+double padding_of(const Eigenbasis& eigenbasis);
+
+/// Has `eigenvalue` at its root.
+Record store_eigenbasis(const Eigenbasis& eigenbasis);
+/// Throws an InputError if the record is not whole.
+EigenbasisPointer restore_eigenbasis(const Record& record);
+
+/// Which of the eigenfunctions, times sines in time if the domain has `time`, form a basis.
+struct ModeSelection {
+  double space_lengthscale = 1, time_lengthscale = 1;
+  double time_padding = 0;  ///< days beyond the grid and its halo
+  /// Keeps the modes whose wavenumber, in units of those length scales, is at most this...
+  double cutoff = 0;
+  /// ...or, if given, exactly this many, the lowest.
+  std::optional<std::size_t> features;
+};
+
+/// The basis of appendix A.2, in ascending order of scaled wavenumber.
+BasisPointer laplacian_basis(const Domain& domain, EigenbasisPointer eigenbasis,
+                             const ModeSelection& selection);
+BasisPointer restore_laplacian_basis(const Domain& domain, const Record& record);
+
+}  // namespace featureflow

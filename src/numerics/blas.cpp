@@ -1,0 +1,192 @@
+#include "numerics/blas.hpp"
+
+#include <cblas.h>
+#include <lapack.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <stdexcept>
+
+// LAPACK is column-major, so it sees each lower triangle as the upper one of the transpose.
+namespace featureflow {
+namespace {
+
+int count(std::size_t n) {
+  return static_cast<int>(n);
+}
+int lead(ConstView a) {
+  return std::max(1, count(a.stride()));
+}
+CBLAS_TRANSPOSE flag(Op op) {
+  return op == Op::plain ? CblasNoTrans : CblasTrans;
+}
+
+void solve(CBLAS_SIDE side, ConstView lower, Op op, View b) {
+  if (b.empty()) return;
+  if (side == CblasLeft && b.cols() == 1) {
+    cblas_dtrsv(CblasRowMajor, CblasLower, flag(op), CblasNonUnit, count(b.rows()), lower.data(),
+                lead(lower), b.data(), lead(b));
+    return;
+  }
+  cblas_dtrsm(CblasRowMajor, side, CblasLower, flag(op), CblasNonUnit, count(b.rows()),
+              count(b.cols()), 1, lower.data(), lead(lower), b.data(), lead(b));
+}
+
+}  // namespace
+
+Matrix::Matrix(ConstView from) : Matrix(from.rows(), from.cols()) {
+  copy(from, view());
+}
+
+void multiply(ConstView a, Op op_a, ConstView b, Op op_b, View c, double alpha, double beta) {
+  if (c.empty()) return;
+  const std::size_t inner = op_a == Op::plain ? a.cols() : a.rows();
+  if (c.cols() == 1 && op_b == Op::plain && inner > 0) {
+    cblas_dgemv(CblasRowMajor, flag(op_a), count(a.rows()), count(a.cols()), alpha, a.data(),
+                lead(a), b.data(), lead(b), beta, c.data(), lead(c));
+    return;
+  }
+  cblas_dgemm(CblasRowMajor, flag(op_a), flag(op_b), count(c.rows()), count(c.cols()), count(inner),
+              alpha, a.data(), lead(a), b.data(), lead(b), beta, c.data(), lead(c));
+}
+
+Matrix product(ConstView a, ConstView b) {
+  Matrix c(a.rows(), b.cols());
+  multiply(a, Op::plain, b, Op::plain, c);
+  return c;
+}
+
+void add_outer(ConstView a, Op op, View c, double alpha) {
+  if (a.empty()) return;
+  cblas_dsyrk(CblasRowMajor, CblasLower, flag(op), count(c.rows()),
+              count(op == Op::plain ? a.cols() : a.rows()), alpha, a.data(), lead(a), 1, c.data(),
+              lead(c));
+}
+
+void add_symmetric_product(ConstView a, ConstView b, View c) {
+  const std::size_t panel = std::max<std::size_t>(64, c.rows() / 8);
+  for (std::size_t first = 0; first < c.rows(); first += panel) {
+    const std::size_t rows = std::min(panel, c.rows() - first);
+    multiply(a.col_range(first, rows), Op::transposed, b.col_range(0, first + rows), Op::plain,
+             c.row_range(first, rows).col_range(0, first + rows), 1, 1);
+  }
+}
+
+Matrix symmetric_product(ConstView a, ConstView b) {
+  Matrix c(b.rows(), b.cols());
+  if (c.empty()) return c;
+  if (b.cols() == 1) {
+    cblas_dsymv(CblasRowMajor, CblasLower, count(b.rows()), 1, a.data(), lead(a), b.data(), lead(b),
+                0, c.data(), 1);
+  } else {
+    cblas_dsymm(CblasRowMajor, CblasLeft, CblasLower, count(b.rows()), count(b.cols()), 1, a.data(),
+                lead(a), b.data(), lead(b), 0, c.data(), lead(c));
+  }
+  return c;
+}
+
+bool cholesky(View a) {
+  const int n = count(a.rows()), stride = lead(a);
+  int info = 0;
+  LAPACK_dpotrf("U", &n, a.data(), &stride, &info);
+  // OpenBLAS lets NaN through, and it spreads to the last pivot.
+  return info == 0 && (n == 0 || a(a.rows() - 1, a.rows() - 1) > 0);
+}
+
+void solve_left(ConstView lower, Op op, View b) {
+  solve(CblasLeft, lower, op, b);
+}
+
+void solve_right(ConstView lower, Op op, View b) {
+  solve(CblasRight, lower, op, b);
+}
+
+void multiply_triangular(ConstView lower, Op op, View b) {
+  if (b.empty()) return;
+  cblas_dtrmm(CblasRowMajor, CblasLeft, CblasLower, flag(op), CblasNonUnit, count(b.rows()),
+              count(b.cols()), 1, lower.data(), lead(lower), b.data(), lead(b));
+}
+
+void whiten_symmetric(ConstView lower, View a) {
+  const int kind = 1, n = count(a.rows()), stride = lead(a), lower_stride = lead(lower);
+  int info = 0;
+  LAPACK_dsygst(&kind, "U", &n, a.data(), &stride, lower.data(), &lower_stride, &info);
+}
+
+Vector symmetric_eigen(View a) {
+  const std::size_t size = a.rows();
+  Vector values(size), work(1 + 6 * size + 2 * size * size);
+  std::vector<int> integers(3 + 5 * size);
+  const int n = count(size), stride = lead(a), work_size = count(work.size()),
+            integer_size = count(integers.size());
+  int info = 0;
+  LAPACK_dsyevd("V", "U", &n, a.data(), &stride, values.data(), work.data(), &work_size,
+                integers.data(), &integer_size, &info);
+  if (info != 0) throw std::runtime_error("a dense eigensolve did not converge");
+  return values;
+}
+
+void copy(ConstView from, View to) {
+  for (std::size_t i = 0; i < from.rows(); ++i) std::ranges::copy(from.row(i), to.row(i).begin());
+}
+
+void fill(View a, double value) {
+  for (std::size_t i = 0; i < a.rows(); ++i) std::ranges::fill(a.row(i), value);
+}
+
+void add(ConstView from, View to, double alpha) {
+  for (std::size_t i = 0; i < from.rows(); ++i) {
+    for (std::size_t j = 0; j < from.cols(); ++j) to(i, j) += alpha * from(i, j);
+  }
+}
+
+void add_diagonal(View a, double value) {
+  for (std::size_t i = 0; i < a.rows(); ++i) a(i, i) += value;
+}
+
+void scale_rows(View a, std::span<const double> factors) {
+  for (std::size_t i = 0; i < a.rows(); ++i) {
+    const double factor = factors[i];
+    for (double& value : a.row(i)) value *= factor;
+  }
+}
+
+Matrix transpose(ConstView a) {
+  Matrix result(a.cols(), a.rows());
+  if (!a.empty()) {
+    cblas_domatcopy(CblasRowMajor, CblasTrans, count(a.rows()), count(a.cols()), 1, a.data(),
+                    lead(a), result.data(), lead(result));
+  }
+  return result;
+}
+
+double dot(std::span<const double> a, std::span<const double> b) {
+  return cblas_ddot(count(a.size()), a.data(), 1, b.data(), 1);
+}
+
+Vector column_dots(ConstView a, ConstView b) {
+  Vector sums(a.cols());
+  for (std::size_t i = 0; i < a.rows(); ++i) {
+    for (std::size_t j = 0; j < a.cols(); ++j) sums[j] += a(i, j) * b(i, j);
+  }
+  return sums;
+}
+
+Matrix mean_column(ConstView a) {
+  Matrix mean(a.rows(), 1);
+  for (std::size_t i = 0; i < a.rows(); ++i) {
+    for (const double value : a.row(i)) mean(i, 0) += value;
+    mean(i, 0) /= static_cast<double>(a.cols());
+  }
+  return mean;
+}
+
+void default_to_one_blas_thread() {
+  if (std::getenv("OPENBLAS_NUM_THREADS") == nullptr) openblas_set_num_threads(1);
+}
+
+std::string blas_description() {
+  return std::string(openblas_get_config()) + ", kernels for " + openblas_get_corename();
+}
+
+}  // namespace featureflow

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <string>
+
+#include "featureflow/matrix.hpp"
+
+// Dense algebra on one rank, by BLAS and LAPACK. Symmetric and triangular matrices use their lower
+// triangle. Empty operands are allowed.
+namespace featureflow {
+
+enum class Op { plain, transposed };
+
+/// c = alpha op(a) op(b) + beta c
+void multiply(ConstView a, Op op_a, ConstView b, Op op_b, View c, double alpha = 1,
+              double beta = 0);
+Matrix product(ConstView a, ConstView b);
+/// lower(c) += alpha op(a) op(a)^T
+void add_outer(ConstView a, Op op, View c, double alpha = 1);
+/// lower(c) += a^T b, for a product known to be symmetric. Part of the upper triangle is spoilt.
+void add_symmetric_product(ConstView a, ConstView b, View c);
+/// The symmetric matrix stored in lower(a), times b.
+Matrix symmetric_product(ConstView a, ConstView b);
+
+/// Replaces lower(a) by its Cholesky factor; false if it is not positive definite.
+[[nodiscard]] bool cholesky(View a);
+/// b = op(lower)^-1 b
+void solve_left(ConstView lower, Op op, View b);
+/// b = b op(lower)^-1
+void solve_right(ConstView lower, Op op, View b);
+/// b = op(lower) b
+void multiply_triangular(ConstView lower, Op op, View b);
+/// lower(a) = lower^-1 a lower^-T
+void whiten_symmetric(ConstView lower, View a);
+/// Ascending eigenvalues of lower(a), which is replaced by the eigenvectors, one a row.
+Vector symmetric_eigen(View a);
+
+void copy(ConstView from, View to);
+void fill(View a, double value);
+/// to += alpha from
+void add(ConstView from, View to, double alpha = 1);
+void add_diagonal(View a, double value);
+void scale_rows(View a, std::span<const double> factors);
+Matrix transpose(ConstView a);
+double dot(std::span<const double> a, std::span<const double> b);
+/// The dot product of each column of `a` with the same column of `b`.
+Vector column_dots(ConstView a, ConstView b);
+/// The mean over the columns, as one column.
+Matrix mean_column(ConstView a);
+
+/// Ranks share a node's cores, so BLAS gets one thread unless OPENBLAS_NUM_THREADS asks otherwise.
+void default_to_one_blas_thread();
+std::string blas_description();
+
+}  // namespace featureflow

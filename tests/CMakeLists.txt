@@ -1,0 +1,31 @@
+find_package(Catch2 REQUIRED)
+
+set(test_environment OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+                     OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_mpi_yield_when_idle=1)
+
+add_library(test_main OBJECT support/main.cpp)
+target_include_directories(test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(test_main PUBLIC FEATUREFLOW_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
+# The tests' own code is not hot, and Catch2 compiles much faster unoptimised.
+target_compile_options(test_main PUBLIC -O0)
+target_link_libraries(test_main PUBLIC Catch2::Catch2 featureflow featureflow_internal)
+
+# One program a layer. Cases tagged [mpi] also run on 2 and 3 ranks.
+foreach(layer numerics parallel expression domain prior basis condition altimetry inference io job)
+  file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cpp)
+  if(NOT sources)
+    continue()
+  endif()
+  add_executable(test_${layer} ${sources})
+  target_link_libraries(test_${layer} PRIVATE test_main)
+  add_test(NAME ${layer} COMMAND test_${layer})
+  set_tests_properties(${layer} PROPERTIES ENVIRONMENT "${test_environment}" TIMEOUT 600)
+  if(layer MATCHES "^(parallel|basis|altimetry|inference|io|job)$")
+    foreach(ranks 2 3)
+      add_test(NAME ${layer}_${ranks}_ranks COMMAND
+               ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks} $<TARGET_FILE:test_${layer}> "[mpi]")
+      set_tests_properties(${layer}_${ranks}_ranks PROPERTIES
+                           ENVIRONMENT "${test_environment}" TIMEOUT 600 PROCESSORS 2)
+    endforeach()
+  endif()
+endforeach()
