@@ -1,0 +1,15 @@
+#pragma once
+
+#include "featureflow/domain.hpp"
+
+namespace featureflow {
+
+struct DomainSpec;
+
+/// The most nodes that a domain's grid may have.
+inline constexpr std::size_t max_grid_nodes = std::size_t{1} << 28;
+
+/// The grid and mask that `[domain]` describes. Makes no collective call.
+Domain build_domain(const DomainSpec& spec);
+
+}  // namespace featureflow
