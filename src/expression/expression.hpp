@@ -1,0 +1,82 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "featureflow/matrix.hpp"
+
+namespace featureflow {
+
+class Graph;
+
+/// `f`, `d(f, x, y)` or `lap(f)`, as an expression spells it. condition/probes.hpp makes it a
+/// Probe.
+struct FieldTerm {
+  std::vector<std::string> along;  ///< sorted; empty for `f` and `lap(f)`
+  bool laplacian = false;
+
+  /// The name under which an expression asks for its values: "f", "d(f, x, y)", "lap(f)".
+  std::string name() const;
+  friend bool operator==(const FieldTerm&, const FieldTerm&) = default;
+};
+
+/// The values of a name or of a field term: one for each row, or one for all. It may throw.
+using ColumnLookup = std::function<std::span<const double>(const std::string& name)>;
+
+/// Whether the value of a filter keeps its row. NaN, which stands for missing, does not.
+inline bool is_true(double value) {
+  return value < 0 || value > 0;
+}
+
+/// A formula of the problem file's language. It never changes, and is cheap to copy.
+class Expression {
+ public:
+  static constexpr std::size_t max_length = 100'000;  ///< characters
+  static constexpr std::size_t max_nesting = 100;
+
+  /// `where` starts every message: "problem.toml, line 7: domain.inside". Throws an InputError.
+  static Expression parse(std::string_view text, std::string where);
+  /// The margin of "a >= b" or "a <= b": positive where it holds.
+  static Expression parse_margin(std::string_view text, std::string where);
+  Expression() : Expression(0.0) {}
+  explicit Expression(double value, std::string where = {});
+
+  const std::string& text() const { return text_; }
+  const std::string& where() const { return where_; }
+  /// Throws an InputError that gives the place and the cause, and quotes the text.
+  [[noreturn]] void fail(const std::string& cause) const;
+
+  /// The names used, but for `f` and `pi`, each once and as they are spelt.
+  std::vector<std::string> names() const;
+  /// Whether it asks `valid(name)`, and so expects that name to be missing in some rows.
+  bool tests_validity_of(const std::string& name) const;
+  std::vector<FieldTerm> field_terms() const;
+  /// Its value, if it uses no name and no field term.
+  std::optional<double> constant() const;
+  /// The name, if it is nothing more than one.
+  std::optional<std::string> sole_name() const;
+
+  /// In a name or a field term's name, all others held fixed.
+  Expression derivative(const std::string& name) const;
+  Expression substitute(const std::string& name, const Expression& replacement) const;
+  /// Whether it is a + sum_k b_k term_k, with a and b free of the field.
+  bool linear_in_field() const;
+
+  /// Fills `out`, one value a row. To evaluate often, or for many particles, compile a Tape.
+  void evaluate(const ColumnLookup& column, std::span<double> out) const;
+  Vector evaluate(const ColumnLookup& column, std::size_t rows) const;
+
+ private:
+  friend class Tape;
+  Expression(Graph graph, std::uint32_t root, std::string text, std::string where);
+
+  std::shared_ptr<const Graph> graph_;  ///< only what the value needs, which is its last node
+  std::string text_, where_;
+};
+
+}  // namespace featureflow

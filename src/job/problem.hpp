@@ -1,0 +1,118 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "expression/expression.hpp"
+#include "featureflow/options.hpp"
+#include "featureflow/prior.hpp"
+
+// The problem file, checked as far as it can be without reading any other file. Paths have been
+// joined to its folder, and dates are days since 1970. Each `where` starts a message about its
+// table, as in "problem.toml, line 12: condition.gauges".
+namespace featureflow {
+
+struct AxisSpec {
+  std::string name;  ///< `longitude`, `Latitude`, `TIME` and the like have become lon, lat, time
+  double from = 0, to = 0;  ///< from < to, or equal for one point
+  std::size_t points = 1;
+};
+
+struct WindowSpec {
+  std::string axis;          ///< spelt like AxisSpec::name
+  double low = 0, high = 0;  ///< low <= high, but for a `lon` that crosses the seam: [350, 10]
+};
+
+using Polygon = std::vector<std::array<double, 2>>;  ///< three vertices or more
+
+struct DomainSpec {
+  std::string where;
+  std::vector<AxisSpec> axes;
+  std::string file;  ///< empty if none; there is a file, or axes, or both
+  std::vector<WindowSpec> window;
+  Halo halo;
+  std::optional<Expression> inside;  ///< free of `f`
+  Polygon polygon;                   ///< empty if none
+  std::vector<Polygon> holes;
+};
+
+struct GridSpec {
+  std::string where;
+  std::string name, file;
+  std::string variable;  ///< the grid's name if not given
+};
+
+/// Where a condition's rows come from.
+struct RowSpec {
+  std::string where;
+  std::vector<std::string> data;  ///< paths or globs; empty for the grid points inside
+  std::size_t stride = 1;
+  std::optional<Expression> filter;            ///< the key `where`; free of `f`
+  std::map<std::string, std::string> columns;  ///< short name -> variable, or "@attribute"
+  std::vector<std::string> names;              ///< of a table with no header
+  std::string time_units;                      ///< empty if not given
+};
+
+struct OffsetSpec {
+  std::vector<std::string> by;  ///< columns; empty for one constant shared by all rows
+  double sd = 0;
+};
+
+/// Whatever is absent was not given. Expressions are free of `f`.
+struct AltimeterSpec {
+  std::string instrument, preset;  ///< empty if not given; not checked against any list
+  std::optional<double> gate_ns, reference_gate, ptr_ns, decay_per_ns, looks;
+  std::optional<std::array<std::size_t, 2>> gates;  ///< the first and last to use, counted from 0
+  std::optional<Expression> tracker_height, skewness, tilt, swh, amplitude, noise_floor;
+  /// `[condition.corrections]`: replaces or adds terms of a preset's sum.
+  std::map<std::string, Expression> corrections;
+};
+
+struct ConditionSpec {
+  std::string where;
+  std::string kind;
+  std::string name;  ///< unique
+  RowSpec rows;
+  std::vector<OffsetSpec> offsets;
+  /// The kind's numbers and expressions by key, defaults included: `value`, `noise`, `of`, `dof`,
+  /// and so on. `holds` is its margin.
+  std::map<std::string, Expression> settings;
+  /// The kind's choices by key, defaults included: `statistic`, `reduce`.
+  std::map<std::string, std::string> choices;
+  AltimeterSpec altimeter;
+};
+
+struct PriorSpec {
+  std::string where;
+  Kernel kernel = Kernel::rbf;
+  std::vector<Lengthscale> lengthscales;
+  double variance = 1;
+  Expression mean;  ///< free of `f`
+};
+
+struct Problem {
+  static constexpr std::size_t max_bytes = std::size_t{4} << 20U;
+
+  std::string path;
+  /// The TOML with every `--set` applied, keys sorted, and paths as they were typed.
+  std::string text;
+  DomainSpec domain;
+  std::vector<GridSpec> grids;
+  std::optional<PriorSpec> prior;  ///< `basis` and `retrack` can do without
+  LearningOptions learning;
+  BasisOptions basis;
+  std::string basis_cache;  ///< empty if none
+  std::vector<ConditionSpec> conditions;
+  SamplerOptions sampler;
+  double checkpoint_every = 600;  ///< seconds
+};
+
+/// `sets` are KEY=VALUE. Throws an InputError. Not collective: call it within `agree`.
+Problem load_problem(const std::string& path, const std::vector<std::string>& sets = {});
+/// The same for the text of a file at `path`, which is not opened.
+Problem parse_problem(const std::string& text, const std::string& path,
+                      const std::vector<std::string>& sets = {});
+
+}  // namespace featureflow
