@@ -66,8 +66,11 @@ struct AltimeterSpec {
   std::optional<double> gate_ns, reference_gate, ptr_ns, decay_per_ns, looks;
   std::optional<std::array<std::size_t, 2>> gates;  ///< the first and last to use, counted from 0
   std::optional<Expression> tracker_height, skewness, tilt, swh, amplitude, noise_floor;
-  /// `[condition.corrections]`: replaces or adds terms of a preset's sum.
-  std::map<std::string, Expression> corrections;
+  std::optional<bool> scaled;          ///< each echo has its own scale
+  std::optional<std::size_t> pooling;  ///< echoes pooled on each side for the sea state
+  std::optional<double> max_misfit;    ///< in standard deviations; may be infinite
+  /// `[condition.terms]`: replaces terms of a preset's sum.
+  std::map<std::string, Expression> terms;
 };
 
 struct ConditionSpec {

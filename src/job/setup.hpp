@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+
+#include "inference/infer.hpp"
+#include "job/altimeter.hpp"
+#include "job/grids.hpp"
+#include "job/problem.hpp"
+#include "job/rows.hpp"
+
+namespace featureflow {
+
+/// The sea state estimated from one condition's echoes.
+struct SeaStateOutput {
+  std::size_t condition = 0;
+  /// At that condition's points: so whole on every rank if the conditions are replicated.
+  std::vector<ShotVariable> variables;
+};
+
+/// A problem with its files read.
+struct Setup {
+  Settings settings;
+  Grids grids;
+  Conditions conditions;
+  std::vector<RowCounts> counts;  ///< of each condition
+  std::vector<SeaStateOutput> sea_states;
+  /// Of the domain, the grids and the rows kept; the same on any rank count.
+  std::uint64_t fingerprint = 0;
+};
+
+/// Fills only `settings` and `grids`. Without a `[prior]` there is no length scale. Collective.
+Setup load_settings(const Problem& problem, const Communicator& comm);
+
+/// Needs a `[prior]`. Reports each condition's row counts and warnings. Collective.
+Setup load_setup(const Problem& problem, const Communicator& comm, Reporter& reporter);
+
+/// An expression of the axes and the grids, with its derivatives. This is `Prior::trend` whenever
+/// `prior.mean` is not `constant()`, and `Prior::mean` then starts at 0.
+MeanFunction mean_function(const Expression& mean, const Domain& domain, const Grids& grids);
+
+}  // namespace featureflow
