@@ -44,11 +44,16 @@ struct Layout {
   Attributes attributes;
   std::vector<Dimension> dimensions;
   std::vector<Variable> variables;
-  Record records;  ///< stored beside the variables; `read_record` gives a group of it back
+  Record records;  ///< groups stored beside the variables, for `read_records`
 
   /// Adds a dimension and its coordinate, with `coordinate_attributes`.
   void add_axis(const Axis& axis);
 };
+
+/// The attribute `content` of a file with this `Layout::content`.
+inline std::string content_label(const std::string& content) {
+  return "featureflow " + content;
+}
 
 /// CF's names and units for `lon`, `lat` and `time`; only a long name for any other.
 Attributes coordinate_attributes(const std::string& name);

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+
+namespace featureflow {
+
+/// An empty file beside `path` that takes that name, in one step, when it is published, and is
+/// otherwise removed. Failures throw std::system_error. For one rank only.
+class StagedFile {
+ public:
+  explicit StagedFile(const std::string& path);
+  StagedFile(const StagedFile&) = delete;
+  StagedFile& operator=(const StagedFile&) = delete;
+  ~StagedFile();
+
+  const std::string& temporary_path() const { return temporary_; }
+  /// Claims the disk space for the file's present length, so that a full disk shows now.
+  void reserve() const;
+  void publish();
+
+ private:
+  std::string path_, temporary_;
+  int descriptor_ = -1;
+};
+
+bool file_exists(const std::string& path);
+/// Whether the two lead to one file, which need not exist yet.
+bool same_file(const std::string& one, const std::string& other);
+
+}  // namespace featureflow
