@@ -1,0 +1,233 @@
+#include "basis/decoder.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "numerics/blas.hpp"
+#include "numerics/indexed_product.hpp"
+
+namespace featureflow {
+namespace {
+
+constexpr std::size_t run_rows = 128;
+
+// A view of scratch space that only ever grows.
+View scratch_view(Matrix& scratch, std::size_t rows, std::size_t cols) {
+  if (scratch.flat().size() < rows * cols) scratch = Matrix(rows, cols);
+  return {scratch.data(), rows, cols};
+}
+
+}  // namespace
+
+Decoder::Decoder(BasisPointer basis, ConstView points, std::span<const Probe> probes,
+                 std::size_t keep)
+    : basis_(std::move(basis)), probes_(probes.size()) {
+  // A rank with no rows must refuse the same probes as the others.
+  for (const Probe& probe : probes) {
+    basis_->evaluate(points.row_range(0, 0), probe, View(nullptr, 0, basis_->size()));
+  }
+  if (points.rows() > 0) design_ = basis_->design(points, probes);
+  std::size_t bytes = 0;
+  for (const Panel& panel : design_) {
+    runs_.push_back(plan_runs(panel));
+    bytes += panel.nodes * basis_->size() * sizeof(double);
+    if (bytes <= keep) panel.fill(kept_.emplace_back(panel.nodes, basis_->size()));
+  }
+}
+
+std::vector<Decoder::Run> Decoder::plan_runs(const Panel& panel) {
+  std::vector<Run> runs;
+  for (std::size_t s = 0; s < panel.stencils.size(); ++s) {
+    const std::span<const std::uint32_t> rows = panel.stencils[s].rows;
+    for (std::size_t first = 0; first < rows.size(); first += run_rows) {
+      const auto piece = rows.subspan(first, std::min(run_rows, rows.size() - first));
+      if (runs.empty() || runs.back().rows.size() + piece.size() > run_rows) runs.emplace_back();
+      runs.back().pieces.push_back({s, first, piece.size()});
+      runs.back().rows.insert(runs.back().rows.end(), piece.begin(), piece.end());
+    }
+  }
+  return runs;
+}
+
+ConstView Decoder::features_of(std::size_t panel, Matrix& scratch) const {
+  if (panel < kept_.size()) return kept_[panel];
+  const View features = scratch_view(scratch, design_[panel].nodes, basis_->size());
+  design_[panel].fill(features);
+  return features;
+}
+
+void Decoder::decode(const Panel& panel, const Run& run, ConstView nodal, View values) const {
+  std::size_t at = 0;
+  for (std::size_t k = 0; k < probes_; ++k) {
+    for (const Piece& piece : run.pieces) {
+      const Stencil& stencil = panel.stencils[piece.stencil];
+      const std::size_t first = k * stencil.rows.size() + piece.first;
+      if (stencil.weights.empty()) {
+        for (std::size_t i = 0; i < piece.count; ++i) {
+          std::ranges::copy(nodal.row(stencil.nodes[first + i]), values.row(at + i).begin());
+        }
+      } else {
+        gather_product(stencil.weights.view().row_range(first, piece.count), stencil.nodes, nodal,
+                       values.row_range(at, piece.count));
+      }
+      at += piece.count;
+    }
+  }
+}
+
+void Decoder::encode(const Panel& panel, const Run& run, ConstView slopes, View nodal) const {
+  std::size_t at = 0;
+  for (std::size_t k = 0; k < probes_; ++k) {
+    for (const Piece& piece : run.pieces) {
+      const Stencil& stencil = panel.stencils[piece.stencil];
+      const std::size_t first = k * stencil.rows.size() + piece.first;
+      if (stencil.weights.empty()) {
+        for (std::size_t i = 0; i < piece.count; ++i) {
+          const std::span<double> sum = nodal.row(stencil.nodes[first + i]);
+          std::ranges::transform(sum, slopes.row(at + i), sum.begin(), std::plus<>());
+        }
+      } else {
+        scatter_product(stencil.weights.view().row_range(first, piece.count), stencil.nodes,
+                        slopes.row_range(at, piece.count), nodal);
+      }
+      at += piece.count;
+    }
+  }
+}
+
+void Decoder::sweep(ConstView coefficients, View gradient, const Visitor& visit) const {
+  // Fresh pages on every pass would cost as much as the arithmetic of a small problem.
+  thread_local Matrix nodal_space, nodal_slope_space, value_space, slope_space;
+  const std::size_t particles = coefficients.cols();
+  Matrix unkept;
+  for (std::size_t p = 0; p < design_.size(); ++p) {
+    const Panel& panel = design_[p];
+    const ConstView features = features_of(p, unkept);
+    const View nodal = scratch_view(nodal_space, panel.nodes, particles);
+    const View nodal_slopes = scratch_view(nodal_slope_space, panel.nodes, particles);
+    multiply(features, Op::plain, coefficients, Op::plain, nodal);
+    std::fill_n(nodal_slopes.data(), gradient.empty() ? 0 : panel.nodes * particles, 0);
+    for (const Run& run : runs_[p]) {
+      const View values = scratch_view(value_space, probes_ * run.rows.size(), particles);
+      const View slopes = scratch_view(slope_space, values.rows(), particles);
+      decode(panel, run, nodal, values);
+      visit(run.rows, values, slopes);
+      if (!gradient.empty()) encode(panel, run, slopes, nodal_slopes);
+    }
+    multiply(features, Op::transposed, nodal_slopes, Op::plain, gradient, 1, 1);
+  }
+}
+
+// Pivoted Cholesky of each row's weights; absent if that gives more than `most` roots.
+std::optional<std::vector<Decoder::Root>> Decoder::roots_of(const Panel& panel, ConstView weights,
+                                                            std::size_t most) const {
+  std::vector<Root> roots;
+  Matrix left(probes_, probes_);
+  for (const Stencil& stencil : panel.stencils) {
+    for (std::size_t i = 0; i < stencil.rows.size(); ++i) {
+      const ConstView whole(weights.row(stencil.rows[i]).data(), probes_, probes_);
+      copy(whole, left);
+      for (std::size_t k = 0; k < probes_; ++k) {
+        if (!(left(k, k) > 1e-10 * whole(k, k) && left(k, k) > 1e-100)) continue;
+        if (roots.size() == most) return std::nullopt;
+        Vector mix(left.row(k).begin(), left.row(k).end());
+        const double inverse = 1 / std::sqrt(left(k, k));
+        for (double& part : mix) part *= inverse;
+        for (std::size_t a = 0; a < probes_; ++a) {
+          for (std::size_t b = 0; b < probes_; ++b) left(a, b) -= mix[a] * mix[b];
+        }
+        roots.push_back({&stencil, i, std::move(mix)});
+      }
+    }
+  }
+  return roots;
+}
+
+void Decoder::write_roots(std::span<const Root> roots, ConstView features, View out) const {
+  Vector weights;
+  std::vector<std::uint32_t> nodes;
+  for (std::size_t r = 0; r < roots.size(); ++r) {
+    const auto& [stencil, row, mix] = roots[r];
+    const bool identity = stencil->weights.empty();
+    nodes.clear();
+    weights.assign(identity ? 0 : stencil->nodes.size(), 0);
+    for (std::size_t k = 0; k < probes_; ++k) {
+      const std::size_t line = k * stencil->rows.size() + row;
+      if (identity) nodes.push_back(stencil->nodes[line]);
+      for (std::size_t j = 0; j < weights.size(); ++j) {
+        weights[j] += mix[k] * stencil->weights(line, j);
+      }
+    }
+    const Vector& line = identity ? mix : weights;
+    gather_product(ConstView(line.data(), 1, line.size()), identity ? nodes : stencil->nodes,
+                   features, out.row_range(r, 1));
+  }
+}
+
+// Sums the weights onto the nodes first: cheaper where there are more rows than nodes.
+void Decoder::add_nodal_gram(const Panel& panel, ConstView features, ConstView weights,
+                             View gram) const {
+  Matrix weighted_features(panel.nodes, features.cols()), weighted_space, block_space, lines_space;
+  for (const Stencil& stencil : panel.stencils) {
+    const std::size_t rows = stencil.rows.size(), nodes = stencil.nodes.size();
+    const View weighted = scratch_view(weighted_space, probes_ * rows, nodes);
+    fill(weighted, 0);
+    for (std::size_t a = 0; a < probes_; ++a) {
+      for (std::size_t b = 0; b < probes_; ++b) {
+        for (std::size_t i = 0; i < rows; ++i) {
+          const double weight = weights(stencil.rows[i], a * probes_ + b);
+          for (std::size_t j = 0; j < nodes; ++j) {
+            weighted(a * rows + i, j) += weight * stencil.weights(b * rows + i, j);
+          }
+        }
+      }
+    }
+    const View block = scratch_view(block_space, nodes, nodes);
+    multiply(stencil.weights, Op::transposed, weighted, Op::plain, block);
+    const View lines = scratch_view(lines_space, nodes, features.cols());
+    gather_product(block, stencil.nodes, features, lines);
+    for (std::size_t j = 0; j < nodes; ++j) {
+      add(lines.row_range(j, 1), weighted_features.view().row_range(stencil.nodes[j], 1));
+    }
+  }
+  add_symmetric_product(features, weighted_features, gram);
+}
+
+void Decoder::add_gram(ConstView weights, View gram) const {
+  Matrix unkept, root_space;
+  for (std::size_t p = 0; p < design_.size(); ++p) {
+    const Panel& panel = design_[p];
+    const ConstView features = features_of(p, unkept);
+    const bool has_identity =
+        std::ranges::any_of(panel.stencils, [](const Stencil& s) { return s.weights.empty(); });
+    const auto roots = roots_of(panel, weights, has_identity ? SIZE_MAX : panel.nodes);
+    if (!roots) {
+      add_nodal_gram(panel, features, weights, gram);
+      continue;
+    }
+    constexpr std::size_t block = 256;
+    for (std::size_t first = 0; first < roots->size(); first += block) {
+      const auto some = std::span(*roots).subspan(first, std::min(block, roots->size() - first));
+      const View lines = scratch_view(root_space, some.size(), features.cols());
+      write_roots(some, features, lines);
+      add_outer(lines, Op::transposed, gram);
+    }
+  }
+}
+
+Matrix Decoder::gram_root(ConstView weights) const {
+  Vector lines;
+  Matrix unkept;
+  const std::size_t width = basis_->size();
+  for (std::size_t p = 0; p < design_.size(); ++p) {
+    const std::vector<Root> roots = roots_of(design_[p], weights, SIZE_MAX).value();
+    const std::size_t start = lines.size();
+    lines.resize(start + roots.size() * width);
+    write_roots(roots, features_of(p, unkept), View(lines.data() + start, roots.size(), width));
+  }
+  const std::size_t rows = lines.size() / width;
+  return {rows, width, std::move(lines)};
+}
+
+}  // namespace featureflow

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <functional>
+
+#include "basis/basis.hpp"
+
+namespace featureflow {
+
+/// The linear map from coefficients to probes at some points (the paper's g, less its mean), with
+/// its adjoint and Gram matrix. It works panel by panel and never holds rows x features.
+class Decoder {
+ public:
+  /// Given the values at a few rows, (probes x rows) x particles, fills slopes of the same shape.
+  using Visitor =
+      std::function<void(std::span<const std::uint32_t> rows, View values, View slopes)>;
+
+  /// Bytes of node features worth keeping between passes; any more are recomputed in each.
+  static constexpr std::size_t default_keep = std::size_t{512} << 20;
+
+  Decoder(BasisPointer basis, ConstView points, std::span<const Probe> probes,
+          std::size_t keep = default_keep);
+
+  /// Visits every row once. Unless `gradient` is empty, adds the adjoint of the slopes to it.
+  void sweep(ConstView coefficients, View gradient, const Visitor& visit) const;
+
+  /// lower(gram) += the sum over rows of Phi^T W Phi, with each row's W (probes x probes, positive
+  /// semidefinite) a row of `weights`.
+  void add_gram(ConstView weights, View gram) const;
+  /// A matrix J with J^T J equal to that sum: a row for each row and unit of its W's rank.
+  Matrix gram_root(ConstView weights) const;
+
+ private:
+  /// Some of a stencil's rows.
+  struct Piece {
+    std::size_t stencil, first, count;
+  };
+  /// Pieces that are visited together, few enough to stay in cache.
+  struct Run {
+    std::vector<Piece> pieces;
+    std::vector<std::uint32_t> rows;
+  };
+  /// A combination of one row's probes.
+  struct Root {
+    const Stencil* stencil;
+    std::size_t row;
+    Vector mix;
+  };
+
+  static std::vector<Run> plan_runs(const Panel& panel);
+  ConstView features_of(std::size_t panel, Matrix& scratch) const;
+  void decode(const Panel& panel, const Run& run, ConstView nodal, View values) const;
+  void encode(const Panel& panel, const Run& run, ConstView slopes, View nodal) const;
+  std::optional<std::vector<Root>> roots_of(const Panel& panel, ConstView weights,
+                                            std::size_t most) const;
+  void write_roots(std::span<const Root> roots, ConstView features, View out) const;
+  void add_nodal_gram(const Panel& panel, ConstView features, ConstView weights, View gram) const;
+
+  BasisPointer basis_;
+  std::size_t probes_;
+  Design design_;
+  std::vector<std::vector<Run>> runs_;  ///< of each panel
+  std::vector<Matrix> kept_;            ///< the features of the first panels
+};
+
+}  // namespace featureflow

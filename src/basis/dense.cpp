@@ -1,0 +1,85 @@
+#include "basis/dense.hpp"
+
+#include <cmath>
+
+#include "basis/flat_basis.hpp"
+#include "featureflow/error.hpp"
+#include "numerics/blas.hpp"
+
+namespace featureflow {
+namespace {
+
+// A smooth kernel's matrix is singular to rounding; this is an sd of 3e-5 of the prior's.
+constexpr double jitter = 1e-9;
+
+class DenseBasis final : public FlatBasis {
+ public:
+  DenseBasis(const Domain& domain, const Prior& prior)
+      : FlatBasis(domain),
+        kernel_(prior.kernel),
+        scales_(axis_lengthscales(prior, domain)),
+        nodes_(chart().flatten(domain.coordinates(domain.inside_nodes()))),
+        root_(nodes_.rows(), nodes_.rows()) {
+    correlate(nodes_, {}, root_);
+    add_diagonal(root_, jitter);
+    if (!cholesky(root_)) throw std::runtime_error("the dense prior is not positive definite");
+  }
+
+  std::size_t size() const override { return nodes_.rows(); }
+  bool follows_lengthscales() const override { return true; }
+
+  Vector scale(const Prior& prior) const override {
+    Vector result(size(), std::sqrt(prior.variance));
+    return result;
+  }
+
+  Record store() const override {
+    Record record;
+    record.set("kind", std::string("dense"));
+    return record;
+  }
+
+ private:
+  std::optional<PerAxis> band() const override { return std::nullopt; }
+
+  void evaluate_flat(ConstView flat, Orders orders, View out) const override {
+    correlate(flat, orders, out);
+    solve_right(root_, Op::transposed, out);
+  }
+
+  // A partial derivative of k(x, X) in x.
+  void correlate(ConstView flat, Orders orders, View out) const {
+    std::vector<std::size_t> along;
+    for (std::size_t a = 0; a < max_dimensions; ++a) along.insert(along.end(), orders[a], a);
+    if (along.size() > 2) throw InputError("a dense basis has derivatives up to the second");
+    for (std::size_t i = 0; i < flat.rows(); ++i) {
+      for (std::size_t j = 0; j < size(); ++j) {
+        PerAxis slope{};  // of half the squared distance
+        double square = 0;
+        for (std::size_t a = 0; a < flat.cols(); ++a) {
+          const double gap = (flat(i, a) - nodes_(j, a)) / scales_[a];
+          square += gap * gap;
+          slope[a] = gap / scales_[a];
+        }
+        const std::array<double, 3> g = correlation(kernel_, square);
+        double value = g[along.size()];
+        for (const std::size_t a : along) value *= slope[a];
+        if (along.size() == 2 && along[0] == along[1])
+          value += g[1] / std::pow(scales_[along[0]], 2);
+        out(i, j) = std::abs(value) < 1e-40 ? 0 : value;  // subnormal numbers stall the solves
+      }
+    }
+  }
+
+  Kernel kernel_;
+  PerAxis scales_;
+  Matrix nodes_, root_;
+};
+
+}  // namespace
+
+BasisPointer dense_basis(const Domain& domain, const Prior& prior) {
+  return std::make_shared<DenseBasis>(domain, prior);
+}
+
+}  // namespace featureflow

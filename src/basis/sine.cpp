@@ -1,0 +1,172 @@
+#include "basis/sine.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <set>
+
+#include "basis/flat_basis.hpp"
+#include "featureflow/error.hpp"
+
+namespace featureflow {
+namespace {
+
+using std::numbers::pi;
+using Mode = std::array<std::uint32_t, max_dimensions>;  // half waves along each axis
+
+class SineBasis final : public FlatBasis {
+ public:
+  SineBasis(const Domain& domain, Vector low, Vector length, bool cosines, std::vector<Mode> modes)
+      : FlatBasis(domain),
+        low_(std::move(low)),
+        length_(std::move(length)),
+        cosines_(cosines),
+        modes_(std::move(modes)),
+        wavenumbers_(modes_.size(), low_.size()) {
+    for (std::size_t j = 0; j < modes_.size(); ++j) {
+      for (std::size_t a = 0; a < low_.size(); ++a) {
+        wavenumbers_(j, a) = pi * modes_[j][a] / length_[a];
+        highest_[a] = std::max(highest_[a], modes_[j][a]);
+      }
+    }
+  }
+
+  std::size_t size() const override { return modes_.size(); }
+
+  std::optional<double> volume() const override {
+    double product = 1;
+    for (const double length : length_) product *= length;
+    return product;
+  }
+
+  Vector scale(const Prior& prior) const override {
+    const PerAxis scales = axis_lengthscales(prior, domain());
+    Vector result(size());
+    for (std::size_t j = 0; j < size(); ++j) {
+      double square = 0, cell = prior.variance;
+      for (std::size_t a = 0; a < low_.size(); ++a) {
+        square += std::pow(wavenumbers_(j, a) * scales[a], 2);
+        cell *= scales[a];
+      }
+      result[j] =
+          std::sqrt(cell) * std::exp(log_spectral_density(prior.kernel, low_.size(), square) / 2);
+    }
+    return result;
+  }
+
+  Record store() const override {
+    Matrix modes(size(), low_.size());
+    for (std::size_t j = 0; j < size(); ++j) {
+      std::copy_n(modes_[j].begin(), low_.size(), modes.row(j).begin());
+    }
+    Record record;
+    record.set("kind", std::string("sine"));
+    record.set("low", low_);
+    record.set("length", length_);
+    record.set("cosines", cosines_ ? 1.0 : 0.0);
+    record.set("half_waves", modes);
+    return record;
+  }
+
+ private:
+  std::optional<PerAxis> band() const override { return band_of(wavenumbers_); }
+
+  void evaluate_flat(ConstView flat, Orders orders, View out) const override {
+    std::array<Vector, max_dimensions> waves, amplitudes;
+    for (std::size_t a = 0; a < max_dimensions; ++a) {
+      waves[a] = amplitudes[a] = Vector(highest_[a] + 1, 1);
+      for (std::size_t m = 0; a < low_.size() && m <= highest_[a]; ++m) {
+        amplitudes[a][m] = std::sqrt((m == 0 ? 1 : 2) / length_[a]) *
+                           std::pow(pi * static_cast<double>(m) / length_[a], orders[a]);
+      }
+    }
+    for (std::size_t i = 0; i < flat.rows(); ++i) {
+      for (std::size_t a = 0; a < low_.size(); ++a) {
+        const double angle = pi * (flat(i, a) - low_[a]) / length_[a];
+        fill_waves(angle, orders[a] + (cosines_ ? 1 : 0), amplitudes[a], waves[a]);
+      }
+      for (std::size_t j = 0; j < size(); ++j) {
+        out(i, j) = waves[0][modes_[j][0]] * waves[1][modes_[j][1]] * waves[2][modes_[j][2]];
+      }
+    }
+  }
+
+  // waves[m] = amplitudes[m] sin(m angle + quarter_turns pi / 2), by repeated rotation.
+  static void fill_waves(double angle, int quarter_turns, const Vector& amplitudes, Vector& waves) {
+    constexpr std::array<double, 4> sines{0, 1, 0, -1};
+    const double turn_cos = std::cos(angle), turn_sin = std::sin(angle);
+    double sine = sines.at(quarter_turns % 4), cosine = sines.at((quarter_turns + 1) % 4);
+    for (std::size_t m = 0; m < waves.size(); ++m) {
+      waves[m] = amplitudes[m] * sine;
+      const double next = sine * turn_cos + cosine * turn_sin;
+      cosine = cosine * turn_cos - sine * turn_sin;
+      sine = next;
+    }
+  }
+
+  Vector low_, length_;
+  bool cosines_;
+  std::vector<Mode> modes_;
+  Matrix wavenumbers_;
+  Mode highest_{};
+};
+
+// Grows outward from the lowest mode, always by the lowest neighbour.
+std::vector<Mode> lowest_modes(const Vector& length, const SineOptions& options) {
+  std::set<std::pair<double, Mode>> frontier;
+  const auto offer = [&](const Mode& mode) {
+    double square = 0;
+    for (std::size_t a = 0; a < length.size(); ++a) {
+      square += std::pow(mode[a] * options.lengthscales[a] / length[a], 2);
+    }
+    frontier.emplace(square, mode);
+  };
+  Mode first{};
+  std::fill_n(first.begin(), length.size(), options.boundary == Boundary::dirichlet ? 1 : 0);
+  offer(first);
+  std::vector<Mode> modes;
+  while (modes.size() < options.features) {
+    modes.push_back(frontier.extract(frontier.begin()).value().second);
+    // Each mode has one parent: the one that is lower on its first raised axis.
+    for (std::size_t a = 0; a < length.size(); ++a) {
+      Mode next = modes.back();
+      ++next[a];
+      offer(next);
+      if (modes.back()[a] != first[a]) break;
+    }
+  }
+  return modes;
+}
+
+}  // namespace
+
+BasisPointer sine_basis(const Domain& domain, const SineOptions& options) {
+  const Chart::Box box = Chart(domain).box();
+  Vector low, length;
+  for (std::size_t a = 0; a < domain.dimensions(); ++a) {
+    low.push_back(box.low[a] - options.padding[a]);
+    length.push_back(box.high[a] - box.low[a] + 2 * options.padding[a]);
+    if (length[a] > 0) continue;
+    throw InputError("basis.padding = 0 leaves no room along '" + domain.axes()[a].name + "'");
+  }
+  return std::make_shared<SineBasis>(domain, low, length, options.boundary == Boundary::neumann,
+                                     lowest_modes(length, options));
+}
+
+BasisPointer restore_sine_basis(const Domain& domain, const Record& record) {
+  const Matrix stored = record.matrix("half_waves");
+  const Vector &low = record.vector("low"), &length = record.vector("length");
+  const std::size_t axes = domain.dimensions();
+  const auto sane = [&](double m) { return m >= 0 && m <= static_cast<double>(stored.rows()); };
+  if (stored.cols() != axes || low.size() != axes || length.size() != axes ||
+      !std::ranges::all_of(stored.flat(), sane)) {
+    throw InputError("the stored sine basis is damaged");
+  }
+  std::vector<Mode> modes(stored.rows());
+  for (std::size_t j = 0; j < modes.size(); ++j) {
+    for (std::size_t a = 0; a < axes; ++a) modes[j][a] = static_cast<std::uint32_t>(stored(j, a));
+  }
+  return std::make_shared<SineBasis>(domain, low, length, record.count("cosines") != 0, modes);
+}
+
+}  // namespace featureflow

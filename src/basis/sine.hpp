@@ -1,0 +1,20 @@
+#pragma once
+
+#include "basis/basis.hpp"
+#include "prior/spectrum.hpp"
+
+namespace featureflow {
+
+struct SineOptions {
+  std::size_t features = 0;
+  PerAxis lengthscales{1, 1, 1};  ///< the lowest modes in these units are kept
+  PerAxis padding{};              ///< beyond the grid and its halo
+  Boundary boundary = Boundary::dirichlet;
+};
+
+/// The Laplacian's eigenfunctions on a padded box (appendix A.2): products of sines, or of cosines
+/// for Neumann walls, in ascending order of scaled wavenumber.
+BasisPointer sine_basis(const Domain& domain, const SineOptions& options);
+BasisPointer restore_sine_basis(const Domain& domain, const Record& record);
+
+}  // namespace featureflow

@@ -1,0 +1,116 @@
+#include "numerics/indexed_product.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "numerics/indexed_product.cpp"
+#include <hwy/foreach_target.h>
+// foreach_target.h must come first.
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace featureflow::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+// The two products differ only in which rows are chosen, and whether the result is added.
+struct Gather {
+  ConstView weights, source;
+  const std::uint32_t* chosen;
+  View out;
+  static constexpr bool adds = false;
+  HWY_INLINE std::size_t depth() const { return weights.cols(); }
+  HWY_INLINE double weight(std::size_t i, std::size_t k) const { return weights(i, k); }
+  HWY_INLINE const double* input(std::size_t k) const { return &source(chosen[k], 0); }
+  HWY_INLINE double* output(std::size_t i) const { return &out(i, 0); }
+};
+
+struct Scatter {
+  ConstView weights, in;
+  const std::uint32_t* chosen;
+  View target;
+  static constexpr bool adds = true;
+  HWY_INLINE std::size_t depth() const { return weights.rows(); }
+  HWY_INLINE double weight(std::size_t i, std::size_t k) const { return weights(k, i); }
+  HWY_INLINE const double* input(std::size_t k) const { return &in(k, 0); }
+  HWY_INLINE double* output(std::size_t i) const { return &target(chosen[i], 0); }
+};
+
+// One tile of the result, Rows x Vectors registers, starting at row i and column j.
+template <std::size_t Rows, std::size_t Vectors, class Tag, class Product>
+HWY_INLINE void tile(Tag tag, const Product& product, std::size_t i, std::size_t j) {
+  const std::size_t lanes = hn::Lanes(tag);
+  hn::Vec<Tag> sums[Rows][Vectors];
+  for (auto& row : sums) {
+    for (auto& sum : row) sum = hn::Zero(tag);
+  }
+  for (std::size_t k = 0; k < product.depth(); ++k) {
+    hn::Vec<Tag> inputs[Vectors];
+    for (std::size_t v = 0; v < Vectors; ++v) {
+      inputs[v] = hn::LoadU(tag, product.input(k) + j + v * lanes);
+    }
+    for (std::size_t r = 0; r < Rows; ++r) {
+      const auto weight = hn::Set(tag, product.weight(i + r, k));
+      for (std::size_t v = 0; v < Vectors; ++v)
+        sums[r][v] = hn::MulAdd(weight, inputs[v], sums[r][v]);
+    }
+  }
+  for (std::size_t r = 0; r < Rows; ++r) {
+    double* out = product.output(i + r) + j;
+    for (std::size_t v = 0; v < Vectors; ++v, out += lanes) {
+      hn::StoreU(Product::adds ? hn::Add(sums[r][v], hn::LoadU(tag, out)) : sums[r][v], tag, out);
+    }
+  }
+}
+
+template <std::size_t Rows, class Product>
+HWY_INLINE void strip(const Product& product, std::size_t i, std::size_t cols) {
+  const hn::CappedTag<double, 8> wide;
+  const hn::CappedTag<double, 2> pair;
+  const hn::CappedTag<double, 1> single;
+  const std::size_t lanes = hn::Lanes(wide);
+  std::size_t j = 0;
+  for (; j + 3 * lanes <= cols; j += 3 * lanes) tile<Rows, 3>(wide, product, i, j);
+  for (; j + lanes <= cols; j += lanes) tile<Rows, 1>(wide, product, i, j);
+  for (; j + hn::Lanes(pair) <= cols; j += hn::Lanes(pair)) tile<Rows, 1>(pair, product, i, j);
+  for (; j < cols; ++j) tile<Rows, 1>(single, product, i, j);
+}
+
+template <class Product>
+HWY_INLINE void run(const Product product, std::size_t rows, std::size_t cols) {
+  std::size_t i = 0;
+  for (; i + 4 <= rows; i += 4) strip<4>(product, i, cols);
+  for (; i + 2 <= rows; i += 2) strip<2>(product, i, cols);
+  if (i < rows) strip<1>(product, i, cols);
+}
+
+}  // namespace
+
+void gather(ConstView weights, const std::uint32_t* chosen, ConstView source, View out) {
+  run(Gather{weights, source, chosen, out}, weights.rows(), out.cols());
+}
+
+void scatter(ConstView weights, const std::uint32_t* chosen, ConstView in, View target) {
+  run(Scatter{weights, in, chosen, target}, weights.cols(), in.cols());
+}
+
+}  // namespace featureflow::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace featureflow {
+
+HWY_EXPORT(gather);
+HWY_EXPORT(scatter);
+
+void gather_product(ConstView weights, std::span<const std::uint32_t> chosen, ConstView source,
+                    View out) {
+  HWY_DYNAMIC_DISPATCH(gather)(weights, chosen.data(), source, out);
+}
+
+void scatter_product(ConstView weights, std::span<const std::uint32_t> chosen, ConstView in,
+                     View target) {
+  HWY_DYNAMIC_DISPATCH(scatter)(weights, chosen.data(), in, target);
+}
+
+}  // namespace featureflow
+#endif

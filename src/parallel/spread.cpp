@@ -1,0 +1,122 @@
+#include "parallel/spread.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace featureflow {
+namespace {
+
+// Below this size a message costs more than the arithmetic that it saves.
+constexpr std::size_t smallest_spread = 384;
+
+// Columns are dealt to the ranks in panels, back and forth, since the early ones cost differently.
+class Panels {
+ public:
+  Panels(const Communicator& comm, std::size_t size)
+      : ranks_(comm.size()), size_(size), width_(size > 2048 ? 192 : 96) {}
+  std::size_t count() const { return (size_ + width_ - 1) / width_; }
+  Range columns(std::size_t k) const { return {k * width_, std::min(width_, size_ - k * width_)}; }
+  std::size_t owner(std::size_t k) const {
+    return k / ranks_ % 2 == 0 ? k % ranks_ : ranks_ - 1 - k % ranks_;
+  }
+  /// Panel k of `a`, from the diagonal down.
+  View of(View a, std::size_t k) const {
+    const Range range = columns(k);
+    return a.row_range(range.first, size_ - range.first).col_range(range.first, range.count);
+  }
+
+ private:
+  std::size_t ranks_, size_, width_;
+};
+
+void factor_panel(View panel) {
+  const View top = panel.row_range(0, panel.cols());
+  if (cholesky(top)) {
+    solve_right(top, Op::transposed, panel.row_range(top.rows(), panel.rows() - top.rows()));
+  } else {
+    top(0, 0) = NAN;
+  }
+}
+
+}  // namespace
+
+bool spread_cholesky(const Communicator& comm, Matrix& a) {
+  if (a.rows() < smallest_spread) return cholesky(a);
+  const Panels panels(comm, a.rows());
+  Vector message(a.rows() * panels.columns(0).count);
+  if (panels.owner(0) == comm.rank()) factor_panel(panels.of(a, 0));
+  for (std::size_t k = 0; k < panels.count(); ++k) {
+    const View panel = panels.of(a, k), packed(message.data(), panel.rows(), panel.cols());
+    if (panels.owner(k) == comm.rank()) copy(panel, packed);
+    comm.broadcast(std::span(packed.data(), packed.rows() * packed.cols()), panels.owner(k));
+    if (std::isnan(packed(0, 0))) return false;
+    if (panels.owner(k) != comm.rank()) copy(packed, panel);
+    for (std::size_t j = k + 1; j < panels.count(); ++j) {
+      if (panels.owner(j) != comm.rank()) continue;
+      const View later = panels.of(a, j);
+      const ConstView below = packed.row_range(packed.rows() - later.rows(), later.rows());
+      multiply(below, Op::plain, below.row_range(0, later.cols()), Op::transposed, later, -1, 1);
+      if (j == k + 1) factor_panel(later);
+    }
+  }
+  return true;
+}
+
+void spread_solve(const Communicator& comm, ConstView lower, Op op, Matrix& b) {
+  if (comm.size() == 1 || b.cols() == 1 || b.rows() < smallest_spread) {
+    solve_left(lower, op, b);
+    return;
+  }
+  const Range mine = comm.share(b.cols());
+  const View share = b.view().col_range(mine.first, mine.count);
+  solve_left(lower, op, share);
+  const Vector joined = comm.join<double>(transpose(share).flat());
+  b = transpose(ConstView(joined.data(), b.cols(), b.rows()));
+}
+
+InverseSummary spread_inverse(const Communicator& comm, ConstView lower,
+                              std::span<const ConstView> symmetric, std::span<const double> scale) {
+  const std::size_t n = lower.rows();
+  const Panels panels(comm, n);
+  // One entry a column, so that the sum over ranks only adds zeros and its bits are fixed.
+  Matrix columns(1 + symmetric.size(), n);
+  for (std::size_t k = 0; k < panels.count(); ++k) {
+    if (panels.owner(k) != comm.rank()) continue;
+    const auto [first, width] = panels.columns(k);
+    const ConstView trailing = lower.row_range(first, n - first).col_range(first, n - first);
+    Matrix block(n - first, width);
+    add_diagonal(block.view().row_range(0, width), 1);
+    solve_left(trailing, Op::plain, block);
+    std::ranges::copy(column_dots(block, block), &columns(0, first));
+    if (symmetric.empty()) continue;
+    solve_left(trailing, Op::transposed, block);
+    for (std::size_t g = 0; g < symmetric.size(); ++g) {
+      for (std::size_t i = first; i < n; ++i) {
+        for (std::size_t j = first; j < std::min(i + 1, first + width); ++j) {
+          columns(1 + g, j) += (i == j ? 1 : 2) * block(i - first, j - first) * scale[i] *
+                               symmetric[g](i, j) * scale[j];
+        }
+      }
+    }
+  }
+  comm.sum(columns.flat());
+  InverseSummary summary{{columns.row(0).begin(), columns.row(0).end()}, Vector(symmetric.size())};
+  for (std::size_t g = 0; g < symmetric.size(); ++g) {
+    for (const double part : columns.row(1 + g)) summary.traces[g] += part;
+  }
+  return summary;
+}
+
+void sum_lower(const Communicator& comm, Matrix& a) {
+  if (comm.size() == 1) return;
+  constexpr std::size_t band = 256;
+  for (std::size_t first = 0; first < a.rows(); first += band) {
+    const std::size_t rows = std::min(band, a.rows() - first);
+    const View part = a.view().row_range(first, rows).col_range(0, first + rows);
+    Matrix packed(part);
+    comm.sum(packed.flat());
+    copy(packed, part);
+  }
+}
+
+}  // namespace featureflow

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+
+#include "numerics/blas.hpp"
+#include "parallel/communicator.hpp"
+
+// Dense algebra on replicated matrices, with the arithmetic spread over the ranks. Everything here
+// is collective, and leaves the same numbers on every rank.
+namespace featureflow {
+
+/// Replaces lower(a) by its Cholesky factor; false if it is not positive definite. The bits do not
+/// depend on the rank count.
+[[nodiscard]] bool spread_cholesky(const Communicator& comm, Matrix& a);
+
+/// b = op(lower)^-1 b, each rank solving for a share of the columns.
+void spread_solve(const Communicator& comm, ConstView lower, Op op, Matrix& b);
+
+/// What an evidence gradient needs of the inverse C of lower lower^T.
+struct InverseSummary {
+  Vector diagonal;
+  Vector traces;  ///< of C diag(scale) G diag(scale), for each symmetric G given
+};
+InverseSummary spread_inverse(const Communicator& comm, ConstView lower,
+                              std::span<const ConstView> symmetric, std::span<const double> scale);
+
+/// Sums lower(a) over the ranks.
+void sum_lower(const Communicator& comm, Matrix& a);
+
+}  // namespace featureflow
