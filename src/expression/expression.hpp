@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -13,10 +14,13 @@
 namespace featureflow {
 
 class Graph;
+struct Parsed;
 
 /// `f`, `d(f, x, y)` or `lap(f)`, as an expression spells it. condition/probes.hpp makes it a
 /// Probe.
 struct FieldTerm {
+  static constexpr std::size_t max_order = 4;
+
   std::vector<std::string> along;  ///< sorted; empty for `f` and `lap(f)`
   bool laplacian = false;
 
@@ -53,6 +57,8 @@ class Expression {
 
   /// The names used, but for `f` and `pi`, each once and as they are spelt.
   std::vector<std::string> names() const;
+  /// Those of `f` and `pi` that it uses.
+  std::vector<std::string> reserved_names() const;
   /// Whether it asks `valid(name)`, and so expects that name to be missing in some rows.
   bool tests_validity_of(const std::string& name) const;
   std::vector<FieldTerm> field_terms() const;
@@ -73,9 +79,11 @@ class Expression {
 
  private:
   friend class Tape;
-  Expression(Graph graph, std::uint32_t root, std::string text, std::string where);
+  Expression(const Parsed& parsed, std::string text, std::string where);
 
-  std::shared_ptr<const Graph> graph_;  ///< only what the value needs, which is its last node
+  std::shared_ptr<const Graph> graph_;  ///< only the inputs that the value needs
+  std::uint32_t root_ = 0;
+  bool uses_pi_ = false;
   std::string text_, where_;
 };
 

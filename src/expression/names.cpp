@@ -38,6 +38,13 @@ std::string lower_case(std::string_view text) {
   return lower;
 }
 
+std::string axis_name(std::string_view spelling) {
+  const std::string lower = lower_case(spelling);
+  if (lower == "lon" || lower == "longitude") return "lon";
+  if (lower == "lat" || lower == "latitude") return "lat";
+  return lower == "time" ? lower : std::string(spelling);
+}
+
 std::vector<std::string> nearest_names(std::string_view given,
                                        const std::vector<std::string>& valid) {
   constexpr std::size_t longest = 80, most = 3;

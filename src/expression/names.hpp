@@ -18,5 +18,7 @@ std::string list_names(const std::vector<std::string>& names, std::size_t most =
 std::string quote(std::string_view text, std::size_t focus = 0);
 
 std::string lower_case(std::string_view text);
+/// `lon`, `lat` or `time` for their usual spellings; any other name as it is.
+std::string axis_name(std::string_view spelling);
 
 }  // namespace featureflow

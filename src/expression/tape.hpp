@@ -10,8 +10,8 @@ namespace featureflow {
 /// once, and what does not depend on the field once a row.
 class Tape {
  public:
-  /// `terms` are the field terms in the order in which `evaluate` gets them; they must include
-  /// those of every output.
+  /// `terms` are the field terms in the order in which `evaluate` gets them. Any other is taken
+  /// from a column, like a name.
   Tape(const std::vector<Expression>& outputs, const std::vector<FieldTerm>& terms);
 
   /// The names of the outputs, in the order in which `evaluate` gets them.

@@ -1,0 +1,181 @@
+#include "expression/expression.hpp"
+
+#include <algorithm>
+#include <charconv>
+
+#include "expression/lexer.hpp"
+#include "expression/names.hpp"
+#include "expression/parser.hpp"
+#include "expression/tape.hpp"
+#include "featureflow/error.hpp"
+
+namespace featureflow {
+namespace {
+
+std::string prefix(const std::string& where) {
+  return where.empty() ? "" : where + ": ";
+}
+
+Parsed parse_by(Parsed (*parser)(std::string_view), std::string_view text,
+                const std::string& where) {
+  if (text.size() > Expression::max_length) {
+    throw InputError(prefix(where) + "the expression " + quote(text) + " has " +
+                     std::to_string(text.size()) + " characters; the limits are " +
+                     std::to_string(Expression::max_length) + " characters and " +
+                     std::to_string(Expression::max_nesting) + " levels of nesting");
+  }
+  try {
+    return parser(text);
+  } catch (const SyntaxError& error) {
+    throw InputError(prefix(where) + error.what() + " at character " +
+                     std::to_string(error.offset + 1) + " of " + quote(text, error.offset));
+  }
+}
+
+/// 0 if an operation is free of the field, 1 if it is linear in it, otherwise 2; given the same of
+/// its arguments.
+int degree_of(std::string_view operation, std::array<int, 3> degrees) {
+  const auto [a, b, c] = degrees;
+  if (operation == "+" || operation == "-" || operation == "_negate") return std::max(a, b);
+  if (operation == "*" || operation == "_chain") return std::min(a + b, 2);
+  if (operation == "radians" || operation == "degrees" || (operation == "/" && b == 0)) return a;
+  if (operation == "if" && a == 0) return std::max(b, c);
+  return a + b + c > 0 ? 2 : 0;
+}
+
+}  // namespace
+
+std::string FieldTerm::name() const {
+  if (laplacian) return "lap(f)";
+  if (along.empty()) return "f";
+  std::string text = "d(f";
+  for (const std::string& axis : along) text += ", " + axis;
+  return text + ")";
+}
+
+Expression::Expression(const Parsed& parsed, std::string text, std::string where)
+    : uses_pi_(parsed.uses_pi), text_(std::move(text)), where_(std::move(where)) {
+  auto graph = std::make_shared<Graph>();
+  root_ = graph->import(parsed.graph, parsed.root);
+  graph_ = std::move(graph);
+}
+
+Expression::Expression(double value, std::string where) : where_(std::move(where)) {
+  auto graph = std::make_shared<Graph>();
+  root_ = graph->constant(value);
+  graph_ = std::move(graph);
+  std::array<char, 32> digits{};
+  text_.assign(digits.data(), std::to_chars(digits.begin(), digits.end(), value).ptr);
+}
+
+Expression Expression::parse(std::string_view text, std::string where) {
+  const Parsed parsed = parse_by(parse_formula, text, where);
+  return {parsed, std::string(text), std::move(where)};
+}
+
+Expression Expression::parse_margin(std::string_view text, std::string where) {
+  const Parsed parsed = parse_by(parse_inequality, text, where);
+  return {parsed, std::string(text), std::move(where)};
+}
+
+void Expression::fail(const std::string& cause) const {
+  throw InputError(prefix(where_) + (constant() ? "" : "in " + quote(text_) + ": ") + cause);
+}
+
+std::vector<std::string> Expression::names() const {
+  std::vector<std::string> names;
+  for (const Graph::Input& input : graph_->inputs()) {
+    if (!input.term) names.push_back(input.name);
+  }
+  return names;
+}
+
+std::vector<std::string> Expression::reserved_names() const {
+  std::vector<std::string> names;
+  if (!field_terms().empty()) names.emplace_back("f");
+  if (uses_pi_) names.emplace_back("pi");
+  return names;
+}
+
+bool Expression::tests_validity_of(const std::string& name) const {
+  const Operation* valid = find_operation("valid");
+  return std::ranges::any_of(graph_->nodes(), [&](const Graph::Node& node) {
+    if (node.operation != valid) return false;
+    const Graph::Node& argument = graph_->nodes()[node.arguments[0]];
+    return argument.kind == Graph::Node::Kind::input &&
+           graph_->inputs()[argument.payload].name == name;
+  });
+}
+
+std::vector<FieldTerm> Expression::field_terms() const {
+  std::vector<FieldTerm> terms;
+  for (const Graph::Input& input : graph_->inputs()) {
+    if (input.term) terms.push_back(*input.term);
+  }
+  return terms;
+}
+
+std::optional<double> Expression::constant() const {
+  return graph_->value(root_);
+}
+
+std::optional<std::string> Expression::sole_name() const {
+  const Graph::Node& root = graph_->nodes()[root_];
+  if (root.kind != Graph::Node::Kind::input) return std::nullopt;
+  const Graph::Input& input = graph_->inputs()[root.payload];
+  return input.term ? std::nullopt : std::optional(input.name);
+}
+
+Expression Expression::derivative(const std::string& name) const {
+  try {
+    Parsed result{*graph_};
+    result.root = differentiate(result.graph, root_, name);
+    return {result, text_, where_};
+  } catch (const std::length_error& error) {
+    fail(error.what());
+  }
+}
+
+Expression Expression::substitute(const std::string& name, const Expression& replacement) const {
+  Parsed result{.uses_pi = uses_pi_ || replacement.uses_pi_};
+  const NodeId inner = result.graph.import(*replacement.graph_, replacement.root_);
+  result.root = result.graph.import(*graph_, root_, {{name, inner}});
+  return {result, text_, where_};
+}
+
+bool Expression::linear_in_field() const {
+  std::vector<int> degrees;
+  for (const Graph::Node& node : graph_->nodes()) {
+    if (node.kind == Graph::Node::Kind::operation) {
+      std::array<int, 3> below{};
+      for (std::size_t k = 0; k < node.used().size(); ++k) below[k] = degrees[node.arguments[k]];
+      degrees.push_back(degree_of(node.operation->name, below));
+    } else {
+      const bool term = node.kind == Graph::Node::Kind::input && graph_->inputs()[node.payload].term;
+      degrees.push_back(term ? 1 : 0);
+    }
+  }
+  return degrees[root_] <= 1;
+}
+
+void Expression::evaluate(const ColumnLookup& column, std::span<double> out) const {
+  // With no terms declared, the tape takes the field's from columns too.
+  const Tape tape({*this}, {});
+  std::vector<std::span<const double>> columns;
+  for (const std::string& name : tape.names()) {
+    columns.push_back(column(name));
+    if (columns.back().size() != 1 && columns.back().size() < out.size()) {
+      throw std::logic_error("column '" + name + "' is too short");
+    }
+  }
+  const View result(out.data(), out.size(), 1);
+  tape.evaluate(columns, {}, {}, {&result, 1});
+}
+
+Vector Expression::evaluate(const ColumnLookup& column, std::size_t rows) const {
+  Vector values(rows);
+  evaluate(column, values);
+  return values;
+}
+
+}  // namespace featureflow

@@ -1,0 +1,236 @@
+#include "expression/parser.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "expression/lexer.hpp"
+#include "expression/names.hpp"
+
+namespace featureflow {
+namespace {
+
+using Kind = Token::Kind;
+
+std::vector<std::string> function_names() {
+  std::vector<std::string> names{"d", "lap", "date"};
+  for (const Operation& operation : operations()) {
+    if (operation.name[0] >= 'a' && operation.name[0] <= 'z') names.emplace_back(operation.name);
+  }
+  std::sort(names.begin(), names.end());
+  return names;
+}
+
+/// Recursive descent, one function for each level of precedence, loosest first. Only brackets,
+/// prefixes and powers recurse, and `nested` counts those.
+class Parser {
+ public:
+  explicit Parser(std::string_view text) : lexer_(text), token_(lexer_.next()) {}
+
+  Parsed formula() { return finish(disjunction()); }
+
+  Parsed inequality() {
+    const NodeId left = sum();
+    const auto relation = accept({">=", ">", "<=", "<"});
+    if (!relation) unexpected("'>=' or '<='");
+    const NodeId right = sum();
+    if (accept({">=", ">", "<=", "<", "and"})) {
+      throw SyntaxError("one inequality only: give each its own condition", token_.offset);
+    }
+    return finish(relation->starts_with('>') ? graph_.apply("-", left, right)
+                                             : graph_.apply("-", right, left));
+  }
+
+ private:
+  Parsed finish(NodeId root) {
+    if (token_.kind != Kind::end) unexpected("an operator");
+    return {std::move(graph_), root, uses_pi_};
+  }
+
+  Token advance() { return std::exchange(token_, lexer_.next()); }
+
+  std::optional<std::string_view> accept(std::initializer_list<std::string_view> choices) {
+    if (token_.kind != Kind::symbol && token_.kind != Kind::word) return std::nullopt;
+    const auto* found = std::find(choices.begin(), choices.end(), lower_case(token_.text));
+    if (found == choices.end()) return std::nullopt;
+    advance();
+    return *found;
+  }
+
+  void expect(std::string_view symbol) {
+    if (!accept({symbol})) unexpected(quote(symbol));
+  }
+
+  [[noreturn]] void unexpected(const std::string& wanted) const {
+    const std::string found = token_.kind == Kind::end ? "the end" : quote(token_.text);
+    throw SyntaxError("expected " + wanted + " but found " + found, token_.offset);
+  }
+
+  NodeId nested(NodeId (Parser::*rule)()) {
+    if (++depth_ > Expression::max_nesting) {
+      throw SyntaxError("nested past the limit of " + std::to_string(Expression::max_nesting),
+                        token_.offset);
+    }
+    const NodeId result = (this->*rule)();
+    --depth_;
+    return result;
+  }
+
+  NodeId disjunction() {
+    NodeId left = conjunction();
+    while (accept({"or"})) left = graph_.apply("_or", left, conjunction());
+    return left;
+  }
+
+  NodeId conjunction() {
+    NodeId left = negation();
+    while (accept({"and"})) left = graph_.apply("_and", left, negation());
+    return left;
+  }
+
+  NodeId negation() {
+    return accept({"not"}) ? graph_.apply("_not", nested(&Parser::negation)) : comparison();
+  }
+
+  /// a < b < c means a < b and b < c.
+  NodeId comparison() {
+    NodeId left = sum();
+    std::optional<NodeId> all;
+    while (const auto relation = accept({"<", "<=", ">", ">=", "==", "!="})) {
+      const NodeId right = sum();
+      const NodeId holds = graph_.apply(*relation, left, right);
+      all = all ? graph_.apply("_and", *all, holds) : holds;
+      left = right;
+    }
+    return all.value_or(left);
+  }
+
+  NodeId sum() {
+    NodeId left = product();
+    while (const auto symbol = accept({"+", "-"})) left = graph_.apply(*symbol, left, product());
+    return left;
+  }
+
+  NodeId product() {
+    NodeId left = signed_power();
+    while (const auto symbol = accept({"*", "/", "%"})) {
+      left = graph_.apply(*symbol, left, signed_power());
+    }
+    return left;
+  }
+
+  NodeId signed_power() {
+    if (accept({"-"})) return graph_.apply("_negate", nested(&Parser::signed_power));
+    if (accept({"+"})) return nested(&Parser::signed_power);
+    const NodeId base = primary();
+    return accept({"^"}) ? graph_.apply("pow", base, nested(&Parser::signed_power)) : base;
+  }
+
+  NodeId primary() {
+    if (token_.kind == Kind::number) return graph_.constant(advance().number);
+    if (accept({"("})) {
+      const NodeId inner = nested(&Parser::disjunction);
+      expect(")");
+      return inner;
+    }
+    const Token word = name("a number, a name or '('");
+    if (word.kind == Kind::word && accept({"("})) return call(word);
+    if (word.text == "pi") {
+      uses_pi_ = true;
+      return graph_.constant(std::numbers::pi);
+    }
+    return word.text == "f" ? field({}) : graph_.input({std::string(word.text)});
+  }
+
+  Token name(const std::string& wanted) {
+    const std::string lower = lower_case(token_.text);
+    const bool keyword = lower == "and" || lower == "or" || lower == "not";
+    // A quoted name must not pass for a field term.
+    const bool term = lower.starts_with("d(f, ") || lower == "lap(f)";
+    const bool quoted = token_.kind == Kind::quoted_name && !lower.empty() && !term;
+    if (!quoted && (token_.kind != Kind::word || keyword)) unexpected(wanted);
+    return advance();
+  }
+
+  NodeId field(const FieldTerm& term) { return graph_.input({term.name(), term}); }
+
+  NodeId call(const Token& function) {
+    const std::string lower = lower_case(function.text);
+    if (lower == "d" || lower == "lap") return field_derivative(lower == "lap");
+    if (lower == "date") return date();
+    const Operation* operation = find_operation(lower);
+    if (operation == nullptr) {
+      const std::vector<std::string> all = function_names();
+      const std::string hint = nearest_names(lower, all).empty()
+                                   ? "there are " + list_names(all, all.size())
+                                   : suggest(lower, all);
+      throw SyntaxError("unknown function " + quote(function.text) + " (" + hint + ")",
+                        function.offset);
+    }
+    std::vector<NodeId> arguments{nested(&Parser::disjunction)};
+    while (accept({","})) arguments.push_back(nested(&Parser::disjunction));
+    expect(")");
+    while ((lower == "min" || lower == "max") && arguments.size() > 2) {
+      const NodeId last = arguments.back();
+      arguments.pop_back();
+      arguments.back() = graph_.apply(lower, arguments.back(), last);
+    }
+    if (arguments.size() != operation->arity) {
+      throw SyntaxError(lower + " takes " + std::to_string(operation->arity) +
+                            (operation->arity == 1 ? " argument" : " arguments") + ", not " +
+                            std::to_string(arguments.size()),
+                        function.offset);
+    }
+    arguments.resize(3);
+    return graph_.apply(lower, arguments[0], arguments[1], arguments[2]);
+  }
+
+  NodeId field_derivative(bool laplacian) {
+    if (token_.kind != Kind::word || token_.text != "f") {
+      unexpected("'f', as in d(f, x), d(f, x, y) or lap(f),");
+    }
+    advance();
+    FieldTerm term{.laplacian = laplacian};
+    if (!laplacian) {
+      expect(",");
+      do {
+        if (term.along.size() == FieldTerm::max_order) {
+          throw SyntaxError("derivatives go up to order " + std::to_string(FieldTerm::max_order),
+                            token_.offset);
+        }
+        term.along.push_back(axis_name(name("the name of an axis").text));
+      } while (accept({","}));
+      std::sort(term.along.begin(), term.along.end());
+    }
+    expect(")");
+    return field(term);
+  }
+
+  NodeId date() {
+    const double days = days_of_date(token_.text);
+    if (token_.kind != Kind::string || std::isnan(days)) {
+      unexpected(R"(a date in quotes, like "2022-01-05" or "2022-01-05 12:30",)");
+    }
+    advance();
+    expect(")");
+    return graph_.constant(days);
+  }
+
+  Lexer lexer_;
+  Token token_;
+  Graph graph_;
+  std::size_t depth_ = 0;
+  bool uses_pi_ = false;
+};
+
+}  // namespace
+
+Parsed parse_formula(std::string_view text) {
+  return Parser(text).formula();
+}
+
+Parsed parse_inequality(std::string_view text) {
+  return Parser(text).inequality();
+}
+
+}  // namespace featureflow
