@@ -32,15 +32,15 @@ Parsed parse_by(Parsed (*parser)(std::string_view), std::string_view text,
   }
 }
 
-/// 0 if an operation is free of the field, 1 if it is linear in it, otherwise 2; given the same of
-/// its arguments.
+/// An operation's degree in the field, given those of its arguments.
 int degree_of(std::string_view operation, std::array<int, 3> degrees) {
+  constexpr int higher = 3;
   const auto [a, b, c] = degrees;
   if (operation == "+" || operation == "-" || operation == "_negate") return std::max(a, b);
-  if (operation == "*" || operation == "_chain") return std::min(a + b, 2);
+  if (operation == "*" || operation == "_chain") return std::min(a + b, higher);
   if (operation == "radians" || operation == "degrees" || (operation == "/" && b == 0)) return a;
   if (operation == "if" && a == 0) return std::max(b, c);
-  return a + b + c > 0 ? 2 : 0;
+  return a + b + c > 0 ? higher : 0;
 }
 
 }  // namespace
@@ -143,7 +143,7 @@ Expression Expression::substitute(const std::string& name, const Expression& rep
   return {result, text_, where_};
 }
 
-bool Expression::linear_in_field() const {
+int Expression::degree_in_field() const {
   std::vector<int> degrees;
   for (const Graph::Node& node : graph_->nodes()) {
     if (node.kind == Graph::Node::Kind::operation) {
@@ -151,11 +151,12 @@ bool Expression::linear_in_field() const {
       for (std::size_t k = 0; k < node.used().size(); ++k) below[k] = degrees[node.arguments[k]];
       degrees.push_back(degree_of(node.operation->name, below));
     } else {
-      const bool term = node.kind == Graph::Node::Kind::input && graph_->inputs()[node.payload].term;
+      const bool term =
+          node.kind == Graph::Node::Kind::input && graph_->inputs()[node.payload].term;
       degrees.push_back(term ? 1 : 0);
     }
   }
-  return degrees[root_] <= 1;
+  return degrees[root_];
 }
 
 void Expression::evaluate(const ColumnLookup& column, std::span<double> out) const {

@@ -70,8 +70,10 @@ class Expression {
   /// In a name or a field term's name, all others held fixed.
   Expression derivative(const std::string& name) const;
   Expression substitute(const std::string& name, const Expression& replacement) const;
+  /// As a polynomial in the field terms: 0, 1 or 2, and 3 for anything else.
+  int degree_in_field() const;
   /// Whether it is a + sum_k b_k term_k, with a and b free of the field.
-  bool linear_in_field() const;
+  bool linear_in_field() const { return degree_in_field() <= 1; }
 
   /// Fills `out`, one value a row. To evaluate often, or for many particles, compile a Tape.
   void evaluate(const ColumnLookup& column, std::span<double> out) const;

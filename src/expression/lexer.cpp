@@ -3,6 +3,7 @@
 #include <array>
 #include <charconv>
 #include <chrono>
+#include <cmath>
 #include <limits>
 
 #include "expression/names.hpp"
@@ -38,6 +39,10 @@ Token Lexer::take(Token::Kind kind, std::size_t length) {
 }
 
 Token Lexer::number() {
+  // Arithmetic would quietly make 2016 of 2022-01-05.
+  if (const std::string_view date = text_.substr(at_, 10); !std::isnan(days_of_date(date))) {
+    throw SyntaxError("a bare date (write date(\"" + std::string(date) + "\"))", at_);
+  }
   double value = 0;
   const char* first = text_.data() + at_;
   const auto [end, error] = std::from_chars(first, text_.data() + text_.size(), value);

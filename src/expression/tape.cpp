@@ -59,7 +59,8 @@ Step Tape::Program::step_for(const Graph& graph, NodeId id, const std::vector<Fi
   const Graph::Input& input = graph.inputs()[node.payload];
   const auto term = std::find(terms.begin(), terms.end(), input.term);
   if (term != terms.end()) {
-    return {.kind = Step::Kind::term, .arguments = {static_cast<std::size_t>(term - terms.begin())}};
+    return {.kind = Step::Kind::term,
+            .arguments = {static_cast<std::size_t>(term - terms.begin())}};
   }
   names.push_back(input.name);
   return {.kind = Step::Kind::column, .arguments = {names.size() - 1}};
@@ -180,7 +181,7 @@ class Tape::Program::Run {
     }
     Operands in;
     bool uniform = true;
-    for (std::size_t k = 0; k < step.operation->arity; ++k) {
+    for (std::size_t k = 0; k < std::min(step.operation->arity, in.size()); ++k) {
       in[k] = results_[step.arguments[k]];
       uniform = uniform && in[k].uniform;
     }
@@ -207,7 +208,8 @@ class Tape::Program::Run {
     if (by_row.uniform) return by_row;
     const double* values = by_row.data + (tile.row - first_row_);
     if (tile.rows == 1 || tile.cols == 1) return {values, tile.rows == 1};
-    for (std::size_t i = 0; i < tile.rows; ++i) std::fill_n(out + i * tile.cols, tile.cols, values[i]);
+    for (std::size_t i = 0; i < tile.rows; ++i)
+      std::fill_n(out + i * tile.cols, tile.cols, values[i]);
     return {out};
   }
 

@@ -16,7 +16,7 @@ namespace featureflow {
 
 struct AxisSpec {
   std::string name;  ///< `longitude`, `Latitude`, `TIME` and the like have become lon, lat, time
-  double from = 0, to = 0;  ///< from < to, or equal for one point
+  double from = 0, to = 0;  ///< equal for one point; from > to only across the seam of `lon`
   std::size_t points = 1;
 };
 
@@ -30,7 +30,7 @@ using Polygon = std::vector<std::array<double, 2>>;  ///< three vertices or more
 struct DomainSpec {
   std::string where;
   std::vector<AxisSpec> axes;
-  std::string file;  ///< empty if none; there is a file, or axes, or both
+  std::string file;  ///< empty if none; there is a file, axes or a polygon
   std::vector<WindowSpec> window;
   Halo halo;
   std::optional<Expression> inside;  ///< free of `f`
@@ -53,6 +53,8 @@ struct RowSpec {
   std::map<std::string, std::string> columns;  ///< short name -> variable, or "@attribute"
   std::vector<std::string> names;              ///< of a table with no header
   std::string time_units;                      ///< empty if not given
+  std::string decimal;                         ///< "." or ","; empty if not given
+  std::string date_order;                      ///< "dmy" or "mdy"; empty if not given
 };
 
 struct OffsetSpec {
