@@ -1,0 +1,238 @@
+#include "basis/laplacian.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "basis/laplacian/mesh_design.hpp"
+#include "basis/laplacian/selection.hpp"
+#include "basis/skeleton.hpp"
+#include "featureflow/error.hpp"
+#include "prior/spectrum.hpp"
+
+namespace featureflow {
+namespace {
+
+using namespace laplacian;
+
+// Adds up the weights of each node, which then costs one pass over its modes.
+void merge(std::vector<Term>& terms) {
+  std::size_t distinct = 0;
+  for (const Term term : terms) {
+    std::size_t i = 0;
+    while (i < distinct && terms[i].node != term.node) ++i;
+    if (i == distinct) terms[distinct++] = {term.node, 0};
+    terms[i].weight += term.weight;
+  }
+  terms.resize(distinct);
+}
+
+/// Eigenfunctions of the Laplacian in space (equations 27 to 31), times sines in time.
+class LaplacianBasis final : public Basis {
+ public:
+  LaplacianBasis(const Domain& domain, EigenbasisPointer eigenbasis, std::optional<TimeSines> sines,
+                 std::vector<Product> products)
+      : domain_(domain),
+        eigenbasis_(std::move(eigenbasis)),
+        interpolant_(eigenbasis_->mesh, domain),
+        sines_(sines),
+        time_(time_axis(domain).value_or(0)),
+        products_(std::move(products)) {
+    for (const Product& product : products_) {
+      space_modes_ = std::max(space_modes_, product.space + 1);
+      time_modes_ = std::max(time_modes_, product.time);
+    }
+    const Vector& values = eigenbasis_->eigenvalues;
+    basin_volumes_.resize(static_cast<std::size_t>(std::ranges::count(values, 0.0)));
+    for (std::size_t node = 0; node < mesh().nodes.size(); ++node) {
+      const double volume = mesh().nodes[node].volume;
+      volume_ += volume;
+      for (std::size_t m = 0; m < basin_volumes_.size(); ++m) {
+        if (eigenbasis_->at(node)[m] != 0) basin_volumes_[m] += volume;
+      }
+    }
+  }
+
+  std::size_t size() const override { return products_.size(); }
+
+  Vector scale(const Prior& prior) const override {
+    const PerAxis lengthscales = axis_lengthscales(prior, domain_);
+    const double space = space_lengthscale(lengthscales), time = sines_ ? lengthscales[time_] : 1;
+    const std::size_t dimensions = mesh().lattice.dimensions();
+    const double cell = std::pow(space, static_cast<double>(dimensions));
+    // A basin smaller than this would get a level that varies more than the prior does.
+    const double correlated = cell * std::exp(log_spectral_density(prior.kernel, dimensions, 0));
+
+    Vector scales;
+    for (const auto [m, n] : products_) {
+      const double in_time = sines_ ? sines_->frequency(n) * time : 0;
+      const double square = eigenbasis_->eigenvalues[m] * space * space + in_time * in_time;
+      const double share =
+          m < basin_volumes_.size() ? std::min(1.0, basin_volumes_[m] / correlated) : 1;
+      const double density =
+          log_spectral_density(prior.kernel, dimensions + (sines_ ? 1 : 0), square);
+      scales.push_back(std::sqrt(prior.variance * cell * time * share) * std::exp(density / 2));
+    }
+    return scales;
+  }
+
+  void evaluate(ConstView points, Probe probe, View out) const override {
+    require_probe(probe);
+    std::vector<Term> terms;
+    Vector in_space(space_modes_), in_time(time_modes_ + 1, 1);
+    for (std::size_t i = 0; i < points.rows(); ++i) {
+      terms.clear();
+      interpolant_.add_terms(interpolant_.locate(points.row(i)), probe, terms);
+      merge(terms);
+      std::ranges::fill(in_space, 0);
+      for (const auto [node, weight] : terms) {
+        const float* modes = eigenbasis_->at(node);
+        for (std::size_t m = 0; m < space_modes_; ++m) in_space[m] += weight * modes[m];
+      }
+      for (std::size_t m = 0; probe.laplacian && m < space_modes_; ++m) {
+        in_space[m] *= -eigenbasis_->eigenvalues[m];
+      }
+      if (sines_)
+        sines_->evaluate(points(i, time_), probe.order[time_], std::span(in_time).subspan(1));
+      for (std::size_t j = 0; j < size(); ++j) {
+        out(i, j) = in_space[products_[j].space] * in_time[products_[j].time];
+      }
+    }
+  }
+
+  Design design(ConstView points, std::span<const Probe> probes) const override {
+    for (const Probe probe : probes) require_probe(probe);
+    return sines_ ? design_in_time(*sines_, points, probes)
+                  : mesh_design(eigenbasis_, space_modes_, interpolant_, points, probes);
+  }
+
+  std::optional<double> volume() const override { return volume_ * (sines_ ? sines_->length : 1); }
+
+  Record store() const override {
+    Record record;
+    record.set("kind", std::string("laplacian"));
+    record.set("eigenbasis", eigenbasis_->store(space_modes_));
+    if (!sines_) return record;
+    Vector space, time;
+    for (const Product& product : products_) {
+      space.push_back(static_cast<double>(product.space));
+      time.push_back(static_cast<double>(product.time));
+    }
+    record.set("space_mode", std::move(space));
+    record.set("time_mode", std::move(time));
+    record.set("time_start", sines_->start);
+    record.set("time_length", sines_->length);
+    return record;
+  }
+
+ private:
+  const Mesh& mesh() const { return eigenbasis_->mesh; }
+
+  bool on_mesh(std::size_t axis) const {
+    return std::ranges::count(mesh().lattice.lines, domain_.axes()[axis].name, &Line::name) > 0;
+  }
+
+  double space_lengthscale(const PerAxis& lengthscales) const {
+    std::optional<double> found;
+    for (std::size_t a = 0; a < domain_.dimensions(); ++a) {
+      if (!on_mesh(a)) continue;
+      if (found.value_or(lengthscales[a]) != lengthscales[a]) {
+        throw InputError(
+            "prior.lengthscale: a laplacian basis takes one length scale in space; give one, or "
+            "use basis.kind = \"sine\"");
+      }
+      found = lengthscales[a];
+    }
+    return found.value_or(1);
+  }
+
+  void require_probe(Probe probe) const {
+    int in_space = 0;
+    for (std::size_t a = 0; a < domain_.dimensions(); ++a) {
+      if (on_mesh(a)) {
+        in_space += probe.order[a];
+      } else if (probe.order[a] > 0 && !(sines_ && a == time_)) {
+        throw InputError("a laplacian basis has no derivative along '" + domain_.axes()[a].name +
+                         "', which has one point; give the domain a halo, or more points");
+      }
+    }
+    if (in_space > 2)
+      throw InputError("a laplacian basis has derivatives up to the second in space");
+  }
+
+  // The functions are smooth within a mesh cell in open water. Points by a wall stand alone.
+  Design design_in_time(const TimeSines& sines, ConstView points,
+                        std::span<const Probe> probes) const {
+    const Lattice& lattice = mesh().lattice;
+    const double wavenumber = std::sqrt(eigenbasis_->eigenvalues[space_modes_ - 1]);
+    Matrix phase(points.rows(), lattice.dimensions() + 1);
+    std::vector<std::uint64_t> patches(points.rows());
+    for (std::size_t i = 0; i < points.rows(); ++i) {
+      const Place place = interpolant_.locate(points.row(i));
+      patches[i] = mesh().nodes.size() + i;
+      phase(i, lattice.dimensions()) =
+          (points(i, time_) - sines.start) * sines.frequency(time_modes_);
+      if (!interpolant_.is_whole(place)) continue;
+      std::size_t lowest = 0;
+      for (std::size_t a = 0; a < lattice.dimensions(); ++a) {
+        if (place.ways[a] == down) lowest |= std::size_t{1} << a;
+      }
+      patches[i] = static_cast<std::uint64_t>(place.corners[lowest]);
+      for (std::size_t a = 0; a < lattice.dimensions(); ++a) {
+        const Line& line = lattice.lines[a];
+        const std::size_t node = mesh().nodes[patches[i]].index[a];
+        // Next to a wall even a slow mode may turn within a few cells.
+        phase(i, a) = line.offset(node, place.at[a]) *
+                      std::max(wavenumber * line.unit, 1 / line.gap(node, up));
+      }
+    }
+    return skeleton_design(*this, points, probes, phase, patches);
+  }
+
+  Domain domain_;
+  EigenbasisPointer eigenbasis_;
+  Interpolant interpolant_;
+  std::optional<TimeSines> sines_;
+  std::size_t time_;  ///< its axis, if there are sines
+  std::vector<Product> products_;
+  std::size_t space_modes_ = 0, time_modes_ = 0;
+  double volume_ = 0;
+  Vector basin_volumes_;  ///< of the constant modes, which come first
+};
+
+std::vector<Product> stored_products(const Record& record, std::size_t modes) {
+  const Vector &space = record.vector("space_mode"), &time = record.vector("time_mode");
+  std::vector<Product> products;
+  for (std::size_t j = 0; j < space.size() && space.size() == time.size(); ++j) {
+    if (!(space[j] >= 0 && space[j] < static_cast<double>(modes) && time[j] >= 1 &&
+          time[j] <= static_cast<double>(time.size()))) {
+      break;
+    }
+    products.push_back({static_cast<std::size_t>(space[j]), static_cast<std::size_t>(time[j])});
+  }
+  if (products.empty() || products.size() != space.size()) {
+    throw InputError("the stored 'space_mode' or 'time_mode' is damaged");
+  }
+  return products;
+}
+
+}  // namespace
+
+BasisPointer laplacian_basis(const Domain& domain, EigenbasisPointer eigenbasis,
+                             const ModeSelection& selection) {
+  const std::optional<TimeSines> sines = time_sines(domain, selection.time_padding);
+  std::vector<Product> products = select_products(eigenbasis->eigenvalues, sines, selection);
+  return std::make_shared<LaplacianBasis>(domain, std::move(eigenbasis), sines,
+                                          std::move(products));
+}
+
+BasisPointer restore_laplacian_basis(const Domain& domain, const Record& record) {
+  EigenbasisPointer eigenbasis = restore_eigenbasis(record.group("eigenbasis"));
+  const std::size_t modes = eigenbasis->eigenvalues.size();
+  if (!time_axis(domain))
+    return laplacian_basis(domain, std::move(eigenbasis), {.features = modes});
+  const TimeSines sines{record.number("time_start"), record.number("time_length")};
+  return std::make_shared<LaplacianBasis>(domain, std::move(eigenbasis), sines,
+                                          stored_products(record, modes));
+}
+
+}  // namespace featureflow

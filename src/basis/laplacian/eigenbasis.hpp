@@ -1,0 +1,24 @@
+#pragma once
+
+#include "basis/laplacian.hpp"
+#include "basis/laplacian/mesh.hpp"
+
+namespace featureflow {
+
+class Eigenbasis {
+ public:
+  laplacian::Mesh mesh;
+  Vector eigenvalues;
+  Record::Shared<float> modes;  ///< nodes x eigenvalues
+  double wavenumber = 0;        ///< no mode below it is missing
+  double padding = 0;
+  bool exact_padding = false;
+  std::string fingerprint;  ///< of the domain's grid, mask and halo in space
+
+  /// Every mode at one node.
+  const float* at(std::size_t node) const { return modes->data() + node * eigenvalues.size(); }
+  /// As `store_eigenbasis`, with only the lowest `count` modes.
+  Record store(std::size_t count) const;
+};
+
+}  // namespace featureflow

@@ -1,0 +1,482 @@
+#include "basis/laplacian.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <numbers>
+
+#include "basis/laplacian/canonical.hpp"
+#include "basis/laplacian/eigenbasis.hpp"
+#include "basis/laplacian/petsc.hpp"
+#include "featureflow/error.hpp"
+#include "numerics/blas.hpp"
+#include "numerics/random.hpp"
+#include "support/catch.hpp"
+
+using namespace featureflow;
+using std::numbers::pi;
+
+namespace {
+
+using Point = std::span<const double>;
+constexpr Boundary dirichlet = Boundary::dirichlet, neumann = Boundary::neumann;
+
+Domain masked(const std::vector<Axis>& axes, const std::function<bool(Point)>& inside) {
+  const Domain box(axes);
+  std::vector<std::uint8_t> mask(box.size());
+  Vector point(axes.size());
+  for (std::size_t node = 0; node < mask.size(); ++node) {
+    box.coordinates(node, point);
+    mask[node] = inside(point) ? 1 : 0;
+  }
+  return Domain(axes, mask);
+}
+
+std::vector<Axis> square(std::size_t points) {
+  return {Axis::uniform("x", -1.1, 1.1, points), Axis::uniform("y", -1.1, 1.1, points)};
+}
+
+bool in_disc(Point p) {
+  return std::hypot(p[0], p[1]) < 1;
+}
+
+EigenbasisPointer solve(const Domain& domain, const EigenRequest& request,
+                        const Communicator& comm = Communicator::self()) {
+  Reporter silent;
+  return solve_eigenbasis(comm, domain, request, silent);
+}
+
+BasisPointer all_modes(const Domain& domain, const EigenbasisPointer& eigenbasis) {
+  return laplacian_basis(domain, eigenbasis, {.features = eigenvalues(*eigenbasis).size()});
+}
+
+Matrix evaluate(const Basis& basis, ConstView points, Probe probe = {}) {
+  Matrix values(points.rows(), basis.size());
+  basis.evaluate(points, probe, values);
+  return values;
+}
+
+Matrix at(const Basis& basis, const Vector& point, Probe probe = {}) {
+  return evaluate(basis, Matrix(1, point.size(), point), probe);
+}
+
+double distance(const Matrix& a, const Matrix& b) {
+  REQUIRE(a.flat().size() == b.flat().size());
+  double worst = 0;
+  for (std::size_t i = 0; i < a.flat().size(); ++i) {
+    const double difference = std::abs(a.flat()[i] - b.flat()[i]);
+    worst = std::isnan(difference) ? HUGE_VAL : std::max(worst, difference);
+  }
+  return worst;
+}
+
+double largest(const Matrix& a) {
+  return distance(a, Matrix(a.rows(), a.cols()));
+}
+
+Matrix random_points(const Domain& domain, std::size_t count) {
+  Random random(3, Purpose::simulation);
+  Matrix points(count, domain.dimensions());
+  for (std::size_t i = 0; i < count; i += domain.contains(points.row(i)) ? 1 : 0) {
+    for (std::size_t a = 0; a < domain.dimensions(); ++a) {
+      const Vector& nodes = domain.axes()[a].nodes;
+      points(i, a) = std::lerp(nodes.front(), nodes.back(), random.uniform());
+    }
+  }
+  return points;
+}
+
+double covariance(const Basis& basis, const Prior& prior, const Vector& a, const Vector& b) {
+  const Vector scale = basis.scale(prior);
+  const Matrix first = at(basis, a), second = at(basis, b);
+  double sum = 0;
+  for (std::size_t j = 0; j < scale.size(); ++j)
+    sum += std::pow(scale[j], 2) * first(0, j) * second(0, j);
+  return sum;
+}
+
+void expect_spectrum(const Eigenbasis& found, Vector exact, std::size_t count, double tolerance) {
+  std::ranges::sort(exact);
+  REQUIRE(found.eigenvalues.size() >= count);
+  double worst = 0;
+  for (std::size_t m = 0; m < count; ++m) {
+    worst = std::max(worst, std::abs(found.eigenvalues[m] - exact[m]) / (exact[m] + 1e-300));
+  }
+  CHECK(worst < tolerance);
+}
+
+Vector box_spectrum(const Vector& sides, Boundary boundary) {
+  Vector spectrum{0};
+  for (const double side : sides) {
+    Vector wider;
+    for (int n = boundary == neumann ? 0 : 1; n < 40; ++n) {
+      for (const double value : spectrum) wider.push_back(value + std::pow(n * pi / side, 2));
+    }
+    spectrum = wider;
+  }
+  return spectrum;
+}
+
+// The squared zeros of the Bessel functions, or of their derivatives, below 12.
+Vector disc_spectrum(Boundary boundary) {
+  Vector spectrum(boundary == neumann ? 1 : 0, 0.0);
+  for (int n = 0; n < 12; ++n) {
+    const auto f = [&](double x) {
+      const double j = std::cyl_bessel_j(n, x);
+      return boundary == dirichlet ? j : n * j / x - std::cyl_bessel_j(n + 1, x);
+    };
+    for (int i = 10; i < 600; ++i) {
+      const double x = 0.02 * i, here = f(x), next = f(x + 0.02);
+      if (here * next >= 0) continue;
+      spectrum.insert(spectrum.end(), n == 0 ? 1 : 2, std::pow(x + 0.02 * here / (here - next), 2));
+    }
+  }
+  return spectrum;
+}
+
+// One probe's rows x features matrix, multiplied out.
+Matrix expand(const Design& design, std::size_t rows, std::size_t features, std::size_t probe) {
+  Matrix whole(rows, features, NAN);
+  for (const Panel& panel : design) {
+    REQUIRE(panel.nodes <= Panel::max_nodes);
+    Matrix nodes(panel.nodes, features);
+    panel.fill(nodes);
+    for (const Stencil& stencil : panel.stencils) {
+      if (stencil.rows.size() > Panel::max_stencil_rows) FAIL("too many rows in a stencil");
+      Matrix own(stencil.nodes.size(), features);
+      for (std::size_t j = 0; j < own.rows(); ++j) {
+        std::ranges::copy(nodes.row(stencil.nodes[j]), own.row(j).begin());
+      }
+      const Matrix values = stencil.weights.empty() ? own : product(stencil.weights, own);
+      for (std::size_t i = 0; i < stencil.rows.size(); ++i) {
+        std::ranges::copy(values.row(probe * stencil.rows.size() + i),
+                          whole.row(stencil.rows[i]).begin());
+      }
+    }
+  }
+  return whole;
+}
+
+class PetscOptionsVariable {
+ public:
+  explicit PetscOptionsVariable(const char* text) { setenv("PETSC_OPTIONS", text, 1); }
+  ~PetscOptionsVariable() { unsetenv("PETSC_OPTIONS"); }
+};
+
+}  // namespace
+
+TEST_CASE("laplacian: boxes have their spectra") {
+  const Boundary boundary = GENERATE(dirichlet, neumann);
+  const auto check = [&](const std::vector<Axis>& axes, const Vector& sides, std::size_t count,
+                         double tolerance) {
+    expect_spectrum(*solve(Domain(axes), {.boundary = boundary, .modes = count}),
+                    box_spectrum(sides, boundary), count, tolerance);
+  };
+  SECTION("a line, exactly, on a refined mesh") {
+    check({Axis::uniform("x", 0, 2, 9)}, {2}, 30, 1e-3);
+  }
+  SECTION("a square, with its clusters") {
+    check(square(41), {2.2, 2.2}, 80, 0.015);
+  }
+  SECTION("a grid of two points a side") {
+    check(square(2), {2.2, 2.2}, 20, 0.1);
+  }
+  SECTION("a narrow strip") {
+    check({Axis::uniform("x", 0, 1, 5), Axis::uniform("y", 0, 0.05, 9)}, {1, 0.05}, 10, 0.06);
+  }
+  SECTION("an uneven axis") {
+    Axis x = Axis::uniform("x", 0, 1, 50);
+    for (double& node : x.nodes) node = node * (1 + node);
+    check({x, Axis::uniform("y", 0, 1, 30)}, {2, 1}, 25, 0.015);
+  }
+  SECTION("a slice") {
+    check({Axis::uniform("x", 0, 2, 90), Axis::uniform("y", 3, 3, 1)}, {2}, 10, 1e-6);
+  }
+  SECTION("a cube") {
+    check(
+        {Axis::uniform("x", 0, 1, 13), Axis::uniform("y", 0, 1, 13), Axis::uniform("z", 0, 1, 13)},
+        {1, 1, 1}, 20, 0.03);
+  }
+}
+
+TEST_CASE("laplacian: a disc has Bessel zeros, on its own mesh and on a coarser one") {
+  const Boundary boundary = GENERATE(dirichlet, neumann);
+  const std::size_t points = GENERATE(101, 440);
+  const auto found = solve(masked(square(points), in_disc), {.boundary = boundary, .modes = 12});
+  expect_spectrum(*found, disc_spectrum(boundary), 12, points == 101 ? 0.03 : 0.006);
+  CHECK(found->mesh.nodes.size() < 40000);
+}
+
+TEST_CASE("laplacian: the globe has the spherical harmonics") {
+  const Boundary boundary = GENERATE(dirichlet, neumann);
+  const Domain globe =
+      GENERATE(Domain({Axis::uniform("lat", -87.5, 87.5, 36), Axis::uniform("lon", 0, 355, 72)}),
+               Domain({Axis::uniform("lon", -180, 180, 73), Axis::uniform("lat", -90, 90, 37)}));
+  CHECK_FALSE(has_open_edge(globe));
+  CHECK(padded_volume(globe, 500) == Approx(4 * pi * std::pow(earth_radius_km, 2)));
+  Vector exact;
+  for (int l = 0; l < 6; ++l)
+    exact.insert(exact.end(), 2 * l + 1, l * (l + 1) / std::pow(earth_radius_km, 2));
+  const auto found = solve(globe, {.boundary = boundary, .modes = 25});
+  expect_spectrum(*found, exact, 25, 0.015);
+
+  // A harmonic of degree 1 has the Hessian -f / R^2 times the identity, also across the seam.
+  const auto basis = laplacian_basis(globe, found, {.features = 4});
+  const bool lat_first = globe.axes()[0].name == "lat";
+  const Vector point = lat_first ? Vector{41, 358} : Vector{179, 41};
+  const Matrix value = at(*basis, point);
+  for (std::size_t m = 1; m < 4; ++m) {
+    const double expected = -value(0, m) / std::pow(earth_radius_km, 2);
+    const double margin = 0.01 * largest(value) / std::pow(earth_radius_km, 2);
+    CHECK(at(*basis, point, {{2, 0}})(0, m) == Approx(expected).margin(margin));
+    CHECK(at(*basis, point, {{0, 2}})(0, m) == Approx(expected).margin(margin));
+    CHECK(at(*basis, point, {{1, 1}})(0, m) == Approx(0).margin(margin));
+  }
+}
+
+TEST_CASE("laplacian: values and derivatives have their stated errors") {
+  const Boundary boundary = GENERATE(dirichlet, neumann);
+  const Domain line({Axis::uniform("x", 0, 1, 81)});
+  const auto basis = all_modes(line, solve(line, {.boundary = boundary, .wavenumber = 38}));
+  const Matrix points = random_points(line, 300);
+  for (std::size_t m = 1; m < basis->size(); ++m) {
+    const double k = pi * static_cast<double>(boundary == neumann ? m : m + 1), kh = k / 80;
+    const double shift = boundary == neumann ? pi / 2 : 0;
+    const double amplitude = std::copysign(std::numbers::sqrt2, at(*basis, {0.01})(0, m));
+    const Vector bounds{std::pow(kh, 4) / 40, std::pow(kh, 3) / 11, kh * kh / 4};
+    for (std::uint8_t order = 0; order < 3; ++order) {
+      const Matrix values = evaluate(*basis, points, {{order}});
+      double worst = 0;
+      for (std::size_t i = 0; i < points.rows(); ++i) {
+        const double exact = std::sin(k * points(i, 0) + shift + order * pi / 2);
+        worst = std::max(worst, std::abs(values(i, m) / (amplitude * std::pow(k, order)) - exact));
+      }
+      CHECK(worst < bounds[order] + 2e-7 / std::pow(kh, order));
+    }
+    CHECK(at(*basis, {0.3}, {.laplacian = true})(0, m) ==
+          Approx(-k * k * at(*basis, {0.3})(0, m)).epsilon(1e-6));
+  }
+  CHECK_THROWS_AS(at(*basis, {0.3}, {{3}}), InputError);
+}
+
+TEST_CASE("laplacian: by a coast the interpolant is continuous and has the derivatives it gives") {
+  const Boundary boundary = GENERATE(dirichlet, neumann);
+  const Domain disc = masked(square(23), in_disc);
+  const auto found = solve(disc, {.boundary = boundary, .modes = 12});
+  const auto basis = all_modes(disc, found);
+  const Matrix points = random_points(disc, 400);
+  const auto moved = [&](std::size_t axis, double step, Probe probe) {
+    Matrix others = points;
+    for (std::size_t i = 0; i < others.rows(); ++i) others(i, axis) += step;
+    return evaluate(*basis, others, probe);
+  };
+  for (const Probe probe : {Probe{}, Probe{{1, 0}}, Probe{{0, 1}}}) {
+    for (std::size_t axis = 0; axis < 2; ++axis) {
+      Matrix slope(points.rows(), basis->size());
+      add(moved(axis, 1e-7, probe), slope, 5e6);
+      add(moved(axis, -1e-7, probe), slope, -5e6);
+      Probe higher = probe;
+      ++higher.order[axis];
+      CHECK(distance(slope, evaluate(*basis, points, higher)) < 1e-5 * largest(slope));
+    }
+  }
+  double jump = 0;
+  for (const std::size_t node : disc.inside_nodes()) {
+    Vector p(2);
+    disc.coordinates(node, p);
+    for (const double along : {-0.04, 0.04}) {
+      jump = std::max(jump, distance(at(*basis, {p[0] + along, p[1] + 1e-8}),
+                                     at(*basis, {p[0] + along, p[1] - 1e-8})));
+    }
+  }
+  CHECK(jump < 1e-6);
+
+  // At the nodes the values are the stored ones, which are orthonormal.
+  const Matrix nodes = evaluate(*basis, disc.coordinates(disc.inside_nodes()));
+  CHECK(std::ranges::equal(nodes.flat(), *found->modes));
+  Matrix overlaps(basis->size(), basis->size());
+  multiply(nodes, Op::transposed, nodes, Op::plain, overlaps, 0.01);
+  add_diagonal(overlaps, -1);
+  CHECK(largest(overlaps) < 1e-6);
+}
+
+TEST_CASE("laplacian: a diagonal wall one node thick parts two basins on any mesh") {
+  const Boundary boundary = GENERATE(dirichlet, neumann);
+  const std::size_t points = GENERATE(8, 40, 420);
+  const Domain domain =
+      masked(square(points), [](Point p) { return std::abs(p[0] - p[1]) > 1e-9; });
+  const auto found = solve(domain, {.boundary = boundary, .wavenumber = 7});
+  REQUIRE(found->mesh.basins().size() == 2);
+  CHECK(std::ranges::count(found->eigenvalues, 0.0) == (boundary == neumann ? 2 : 0));
+  const auto basis = all_modes(domain, found);
+  const Prior prior{.lengthscales = {{0.5}}};
+  const Vector& x = domain.axes()[0].nodes;
+  const double near = 0.2 * (x[1] - x[0]);
+  for (std::size_t i = points / 2 - 2; i < points / 2 + 2; ++i) {
+    const Vector above{x[i] + near, x[i + 1] - near}, below{x[i + 1] - near, x[i] + near};
+    CHECK(covariance(*basis, prior, above, below) == 0);
+    CHECK(covariance(*basis, prior, above, above) > (boundary == neumann ? 1 : 0));
+  }
+}
+
+TEST_CASE("laplacian: a coarse mesh keeps small lakes and islands") {
+  const auto axes = square(441);
+  const auto spot = [&](Point p) {
+    return p[0] == axes[0].nodes[221] && p[1] == axes[1].nodes[221];
+  };
+  const Vector place{axes[0].nodes[221], axes[1].nodes[221]};
+  const Prior prior{.lengthscales = {{0.6}}, .variance = 2};
+
+  const Domain lake =
+      masked(axes, [&](Point p) { return spot(p) || std::hypot(p[0], p[1]) > 0.03; });
+  const auto level = all_modes(lake, solve(lake, {.boundary = neumann, .wavenumber = 4}));
+  CHECK(covariance(*level, prior, place, place) == Approx(2).epsilon(1e-5));
+
+  const Domain island = masked(axes, [&](Point p) { return !spot(p); });
+  CHECK(solve(island, {})->eigenvalues[0] > 1.2 * box_spectrum({2.2, 2.2}, dirichlet)[0]);
+}
+
+TEST_CASE("laplacian: open edges and the halo are padded, so that the prior is the kernel") {
+  const Boundary boundary = GENERATE(dirichlet, neumann);
+  const Domain sea({Axis::uniform("lon", 170, 176, 16), Axis::uniform("time", 100, 104, 5),
+                    Axis::uniform("lat", -52, -48, 14)},
+                   {}, {.space = 100, .time = 2});
+  const EigenRequest request{.boundary = boundary, .padding = 500, .wavenumber = 4.5 / 200};
+  const auto found = solve(sea, request);
+  const auto basis = laplacian_basis(
+      sea, found,
+      {.space_lengthscale = 200, .time_lengthscale = 5, .time_padding = 13, .cutoff = 4.5});
+  const Prior prior{.lengthscales = {{200, "space"}, {5, "time"}}, .variance = 3};
+  const Vector corner{169, 98.5, -52.8};
+  const double degree = earth_radius_km * pi / 180 / 200;
+  CHECK(covariance(*basis, prior, corner, corner) == Approx(3).epsilon(0.02));
+  CHECK(covariance(*basis, prior, corner, {169, 103.5, -51.8}) ==
+        Approx(3 * std::exp(-(1 + degree * degree) / 2)).epsilon(0.02));
+  CHECK(
+      covariance(*basis, prior, corner, {171, 98.5, -52.8}) ==
+      Approx(3 * std::exp(-std::pow(2 * degree * std::cos(52.8 * pi / 180), 2) / 2)).epsilon(0.02));
+  CHECK(basis->volume().value_or(0) == Approx(34 * padded_volume(sea, 500)).epsilon(0.1));
+
+  CHECK(fits(*found, sea, request));
+  CHECK(fits(*found, sea, {.boundary = boundary, .padding = 400, .wavenumber = 0.01}));
+  CHECK_FALSE(fits(*found, sea, {.boundary = boundary, .padding = 400, .exact_padding = true}));
+  CHECK_FALSE(fits(*found, sea, {.boundary = boundary, .padding = 600}));
+  CHECK_FALSE(fits(*found, sea, {.boundary = boundary, .padding = 500, .wavenumber = 0.03}));
+  CHECK_FALSE(fits(*found, sea, {.boundary = boundary, .padding = 500, .modes = 5000}));
+  CHECK_FALSE(
+      fits(*found, sea, {.boundary = boundary == neumann ? dirichlet : neumann, .padding = 500}));
+  // Other days share the basis, as does a node that is only at times outside; not so a new island.
+  std::vector<Axis> axes = sea.axes();
+  axes[1] = Axis::uniform("time", 200, 201, 2);
+  std::vector<std::uint8_t> mask(Domain(axes).size(), 1);
+  mask[3] = 0;
+  CHECK(fits(*found, Domain(axes, mask, sea.halo()), request));
+  mask[3 + 14] = 0;
+  CHECK_FALSE(fits(*found, Domain(axes, mask, sea.halo()), request));
+}
+
+TEST_CASE("laplacian: padding continues land, and closes over a pole") {
+  const Domain half = masked(square(12), [](Point p) { return p[0] < 0; });
+  CHECK(padded_volume(half, 1) == Approx(2.1 * 4.2));
+  const Domain arctic({Axis::uniform("lon", 0, 200, 21), Axis::uniform("lat", 80, 88, 9)});
+  const double cap =
+      2 * pi * std::pow(earth_radius_km, 2) * (1 - std::sin(80 * pi / 180 - 600 / earth_radius_km));
+  const auto found = solve(arctic, {.boundary = neumann, .padding = 600, .exact_padding = true});
+  CHECK(padded_volume(arctic, 600) == Approx(cap));
+  CHECK(all_modes(arctic, found)->volume().value_or(0) == Approx(cap));
+}
+
+TEST_CASE("laplacian: the design and the stored form match direct evaluation") {
+  const Boundary boundary = GENERATE(dirichlet, neumann);
+  const bool timed = GENERATE(false, true);
+  std::vector<Axis> axes = square(timed ? 8 : 64);
+  if (timed) axes.push_back(Axis::uniform("time", 0, 0.01, 2));
+  const Domain domain = masked(axes, [](Point p) { return p[0] + p[1] < 1.5; });
+  const auto found = solve(domain, {.boundary = boundary, .modes = 12});
+  const std::size_t features = timed ? 300 : 10;
+  const auto basis = laplacian_basis(
+      domain, found, {.time_lengthscale = 0.5, .time_padding = 4, .features = features});
+  Matrix points = random_points(domain, 5000);
+  for (std::size_t i = 0; i < 600; ++i) points(i, 0) = points(i, 1) = 1e-5 * static_cast<double>(i);
+  points(0, 0) = points(0, 1) = 1.05;  // on land
+  const std::vector<Probe> probes{{}, {{1, 0}}, {.laplacian = true}};
+  const Design design = basis->design(points, probes);
+  for (std::size_t p = 0; p < probes.size(); ++p) {
+    const Matrix direct = evaluate(*basis, points, probes[p]);
+    CHECK(distance(expand(design, points.rows(), features, p), direct) <=
+          (timed ? 1e-4 : 1e-12) * largest(direct));
+  }
+  CHECK(basis->design(Matrix(0, axes.size()), probes).empty());
+
+  Record record = basis->store();
+  CHECK(distance(evaluate(*restore_laplacian_basis(domain, record), points),
+                 evaluate(*basis, points)) == 0);
+  record.set("eigenbasis/eigenvalue", Vector{1.0});
+  CHECK_THROWS_AS(restore_laplacian_basis(domain, record), InputError);
+  CHECK(store_eigenbasis(*found).floats("modes") == found->modes);
+  if (timed) return;
+
+  const Matrix grid = domain.coordinates(domain.inside_nodes(4));
+  std::size_t nodes = 0;
+  for (const Panel& panel : basis->design(grid, std::span(probes).first(1))) nodes += panel.nodes;
+  CHECK(nodes <= grid.rows() + 1);
+  CHECK_THROWS_WITH(basis->scale({.lengthscales = {{1, "x"}, {2, "y"}}}), Says("one length scale"));
+}
+
+TEST_CASE("laplacian: a domain of time alone has sines") {
+  const Domain days({Axis::uniform("time", 0, 10, 11)});
+  const auto basis = laplacian_basis(days, solve(days, {}),
+                                     {.time_lengthscale = 2, .time_padding = 8, .cutoff = 6});
+  CHECK(covariance(*basis, {.lengthscales = {{2}}}, {3}, {5}) == Approx(std::exp(-0.5)));
+}
+
+TEST_CASE("laplacian: signs and rotations depend on the eigenspaces alone") {
+  const double c = std::cos(0.7), s = std::sin(0.7);
+  laplacian::Eigenpairs plain{{1, 2, 2}, Matrix(3, 4, {1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0})};
+  laplacian::Eigenpairs turned{{1, 2, 2}, Matrix(3, 4, {-1, 0, 0, 0, 0, c, s, 0, 0, s, -c, 0})};
+  make_canonical(plain);
+  make_canonical(turned);
+  CHECK(distance(plain.vectors, turned.vectors) < 1e-12);
+  CHECK(std::abs(plain.vectors(0, 0)) == Approx(1));
+}
+
+TEST_CASE("laplacian: the modes do not depend on the ranks or on the solver", "[mpi]") {
+  const Domain domain = masked(square(40), [](Point p) { return in_disc(p) || p[0] + p[1] > 2; });
+  const EigenRequest request{.boundary = neumann, .modes = GENERATE(5U, 150U)};
+  const auto shared = solve(domain, request, Communicator::world());
+  CHECK(*shared->modes == *solve(domain, request)->modes);
+  CHECK(shared->eigenvalues == solve(domain, request)->eigenvalues);
+
+  const PetscOptionsVariable options(
+      "-st_pc_factor_mat_solver_type petsc -st_pc_factor_mat_ordering_type nd "
+      "-eps_krylovschur_nev 30 -eps_krylovschur_ncv 70");
+  const auto other = solve(domain, request, Communicator::world());
+  const Matrix points = random_points(domain, 50);
+  CHECK(distance(evaluate(*all_modes(domain, other), points),
+                 evaluate(*all_modes(domain, shared), points)) < 1e-4);
+}
+
+TEST_CASE("laplacian: three dimensions are solved without MUMPS too") {
+  const Domain box({Axis::uniform("x", 0, 1, 12), Axis::uniform("y", 0, 1.2, 12),
+                    Axis::uniform("z", 0, 1.5, 14)});
+  const PetscOptionsVariable options("-st_pc_factor_mat_solver_type petsc");
+  expect_spectrum(*solve(box, {.modes = 15}), box_spectrum({1, 1.2, 1.5}, dirichlet), 15, 0.03);
+}
+
+TEST_CASE("laplacian: failures reach every rank", "[mpi]") {
+  const Domain domain(square(30));
+  CHECK_THROWS_WITH(solve(domain, {.modes = 30000000}, Communicator::world()), Says("memory"));
+  const PetscOptionsVariable options(GENERATE(
+      "-eps_tol 0.5 -eps_krylovschur_nev 10 -eps_krylovschur_ncv 20 -eps_krylovschur_mpd 20",
+      "-st_pc_type unheard_of"));
+  CHECK_THROWS_WITH(solve(domain, {.modes = 40}, Communicator::world()),
+                    Says("the eigensolve failed"));
+}
+
+TEST_CASE("laplacian: a host program's PETSc is left as it was", "[mpi]") {
+  CHECK_FALSE(PetscInitializeCalled);
+  laplacian::check(PetscInitializeNoArguments());
+  CHECK(solve(Domain(square(25)), {.modes = 5})->eigenvalues.size() >= 5);
+  CHECK(PetscInitializeCalled);
+  laplacian::check(PetscFinalize());
+}
