@@ -34,4 +34,5 @@ target_link_libraries(featureflow_program PRIVATE featureflow featureflow_intern
 if(FEATUREFLOW_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  add_subdirectory(bench)
 endif()

@@ -1,0 +1,190 @@
+#include "job/altimeter.hpp"
+
+#include <fmt/core.h>
+
+#include <numeric>
+#include <string_view>
+
+#include "altimetry/likelihood.hpp"
+#include "altimetry/sea_state.hpp"
+#include "featureflow/error.hpp"
+#include "job/echo_rows.hpp"
+#include "job/offsets.hpp"
+#include "parallel/memory.hpp"
+
+namespace featureflow {
+namespace {
+
+/// Echoes on each side: 4 seconds, or 24 km, of a 20 Hz track in all.
+constexpr std::size_t default_pooling = 40, most_pooling = 2000;
+/// Beyond this, neighbouring rows cannot be shots of one track that share a sea.
+constexpr double widest_pool_km = 200;
+
+std::array<double*, 10> numbers_of(Shot& shot) {
+  return {&shot.sea.swh,     &shot.sea.amplitude,  &shot.sea.noise_floor, &shot.sea.skewness,
+          &shot.sea.tilt,    &shot.tracker_height, &shot.height,          &shot.pedestal,
+          &shot.information, &shot.weight};
+}
+
+/// A sum over the rows, so that it does not matter which rank holds which.
+std::uint64_t fingerprint_of(const EchoRows& read, const Communicator& comm) {
+  const auto hash = [](auto values) {
+    return std::hash<std::string_view>{}(
+        {reinterpret_cast<const char*>(values.data()), values.size_bytes()});
+  };
+  std::uint64_t sum = 0;
+  Vector numbers;
+  for (std::size_t i = 0; i < read.echoes.size(); ++i) {
+    numbers.assign(read.rows.points.row(i).begin(), read.rows.points.row(i).end());
+    for (const Vector& column : read.rows.table.columns) numbers.push_back(column[i]);
+    sum += hash(read.echoes.echo(i)) * (2 * hash(std::span(numbers)) + 1);
+  }
+  const std::vector<std::uint64_t> sums = comm.join(std::span<const std::uint64_t>(&sum, 1));
+  return std::reduce(sums.begin(), sums.end());
+}
+
+void estimate_sea_state(const ConditionSpec& spec, const Domain& domain, EchoRows& read,
+                        const Communicator& comm, Reporter& reporter) {
+  const std::size_t pooling = spec.altimeter.pooling.value_or(default_pooling);
+  if (pooling < 1 || pooling > most_pooling) {
+    throw InputError(
+        fmt::format("{}.pooling: {} is not from 1 to {}", spec.where, pooling, most_pooling));
+  }
+  const Track track(domain, read.rows.points, pooling, comm);
+  bool scaled = false;
+  if (read.fit.unknowns.amplitude) {
+    const std::optional<bool> given = spec.altimeter.scaled;
+    scaled = given ? *given : scaled_one_by_one(read.echoes, track, comm);
+  }
+  pool_sea_state(read.echoes, track, read.fit, scaled);
+
+  const double length = 2 * static_cast<double>(pooling) * track.spacing();
+  reporter.info(fmt::format("{}: sea state pooled over {} echoes{}{}", spec.name, 2 * pooling + 1,
+                            domain.geographic() ? fmt::format(" ({:.0f} km)", length) : "",
+                            scaled ? ", each with its own amplitude" : ""));
+  if (domain.geographic() && length > widest_pool_km && !spec.altimeter.pooling) {
+    reporter.warn(fmt::format(
+        "{}: the rows are {:.1f} km apart, too far to share a sea state; put them in their order "
+        "along the track, lower `pooling`, or give `swh`, `amplitude` and `noise_floor`",
+        spec.name, track.spacing()));
+  }
+}
+
+/// Moves what was flagged from `kept` to its cause, and refuses a condition with nothing left.
+void count_losses(const ConditionSpec& spec, EchoRows& read, const Communicator& comm,
+                  Reporter& reporter) {
+  const FlagCounts flags = count_flags(read.echoes, comm);
+  const std::size_t good = flags[static_cast<std::size_t>(EchoFlag::good)];
+  const std::size_t missing = flags[static_cast<std::size_t>(EchoFlag::missing)];
+  RowCounts& counts = read.rows.counts;
+  const std::size_t unfit = counts.kept - good - missing;
+  counts.missing += missing;
+  counts.unfit += unfit;
+  counts.kept = good;
+
+  const char* const advice =
+      "if they are from the open ocean, check the instrument, `looks`, `gates` and any sea state "
+      "given, or raise `max_misfit`";
+  if (good == 0) {
+    throw InputError(
+        fmt::format("{}: no echo is left: {}{}", spec.where, counts.describe(),
+                    unfit > 0 ? fmt::format("; {}; {}", describe_unfit(flags), advice) : ""));
+  }
+  if (4 * unfit > good) {
+    reporter.warn(fmt::format("{}: many echoes are left out: {}; {}", spec.name,
+                              describe_unfit(flags), advice));
+  } else if (unfit > 0) {
+    reporter.info(fmt::format("{}: echoes left out: {}", spec.name, describe_unfit(flags)));
+  }
+}
+
+/// The shots travel between ranks as further columns of the table.
+void rebalance_echoes(EchoRows& read, const Communicator& comm) {
+  Table& table = read.rows.table;
+  std::vector<Shot>& shots = read.echoes.shots;
+  Shot blank;
+  const std::size_t first = table.columns.size(), count = numbers_of(blank).size();
+  for (std::size_t k = 0; k < count; ++k) {
+    table.names.push_back(fmt::format("shot {}", k));
+    Vector& column = table.columns.emplace_back();
+    for (Shot& shot : shots) column.push_back(*numbers_of(shot)[k]);
+  }
+  table.width = read.echoes.gates;
+  table.matrix = std::move(read.echoes.power);
+  rebalance(read.rows, comm);
+  read.echoes.power = std::move(table.matrix);
+  shots.assign(table.rows(), blank);
+  for (std::size_t k = 0; k < count; ++k) {
+    for (std::size_t i = 0; i < shots.size(); ++i)
+      *numbers_of(shots[i])[k] = table.columns[first + k][i];
+  }
+}
+
+void keep_good_echoes(EchoRows& read, const Communicator& comm) {
+  std::vector<std::uint8_t> good;
+  good.reserve(read.echoes.size());
+  for (const Shot& shot : read.echoes.shots) good.push_back(shot.flag == EchoFlag::good ? 1 : 0);
+  if (read.rows.counts.kept == comm.total(good.size())) return;
+  read.rows.keep(good);
+  keep_rows(read.echoes.power, good, read.echoes.gates);
+  keep_rows(read.echoes.shots, good);
+
+  const double even = static_cast<double>(read.rows.counts.kept) / static_cast<double>(comm.size());
+  if (comm.max(static_cast<double>(read.echoes.size())) > 1.05 * even + 1)
+    rebalance_echoes(read, comm);
+}
+
+std::vector<ShotVariable> sea_state_variables(const std::vector<Shot>& shots) {
+  std::vector<ShotVariable> variables{
+      {"swh", "m", "significant wave height"},
+      {"amplitude", "1", "amplitude of the echo, in the waveform's units"},
+      {"noise_floor", "1", "thermal noise, in the waveform's units"},
+      {"height", "m", "best fit of the height to this echo alone, in that sea state"}};
+  for (const Shot& shot : shots) {
+    variables[0].values.push_back(shot.sea.swh);
+    variables[1].values.push_back(shot.sea.amplitude);
+    variables[2].values.push_back(shot.sea.noise_floor - shot.pedestal);
+    variables[3].values.push_back(shot.tracker_height + shot.height);
+  }
+  return variables;
+}
+
+}  // namespace
+
+AltimeterRows load_altimeter(const ConditionSpec& spec, const Domain& domain, const Grids& grids,
+                             const Communicator& comm, Reporter& reporter) {
+  if (spec.altimeter.scaled.value_or(false) && spec.altimeter.amplitude) {
+    throw InputError(spec.where +
+                     ": `scaled` finds each echo's amplitude, so `amplitude` cannot be given");
+  }
+  RowRequest request;
+  request_offsets(spec, request);
+  EchoRows read = read_echoes(spec, request, domain, grids, comm, reporter);
+
+  const Phase phase(reporter, "echoes");
+  const std::size_t bytes =
+      read.echoes.size() * TabulatedEchoLikelihood::bytes_per_echo(read.echoes.gates);
+  require_memory(comm, static_cast<double>(bytes), fmt::format("condition '{}'", spec.name),
+                 "Use more ranks, or fewer echoes.");
+  AltimeterRows result;
+  result.fingerprint = fingerprint_of(read, comm);
+
+  // These fits only centre the tables and start the pooling, so they need not be precise.
+  read.fit.precision = read.fit.unknowns.any() ? 0.3 : 1;
+  screen_echoes(read.echoes, read.gates, read.fit.unknowns);
+  retrack_echoes(read.echoes, read.fit);
+  if (read.fit.unknowns.any()) estimate_sea_state(spec, domain, read, comm, reporter);
+  count_losses(spec, read, comm, reporter);
+  keep_good_echoes(read, comm);
+
+  result.counts = read.rows.counts;
+  if (read.fit.unknowns.any()) result.sea_state = sea_state_variables(read.echoes.shots);
+  result.condition.name = spec.name;
+  result.condition.points = std::move(read.rows.points);
+  result.condition.offsets = group_offsets(spec, read.rows.table, comm);
+  result.condition.origin = std::move(read.rows.table.origins);
+  result.condition.rows = std::make_shared<const TabulatedEchoLikelihood>(std::move(read.echoes));
+  return result;
+}
+
+}  // namespace featureflow

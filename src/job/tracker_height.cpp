@@ -1,0 +1,135 @@
+#include "job/tracker_height.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "expression/names.hpp"
+#include "featureflow/error.hpp"
+#include "job/columns.hpp"
+
+namespace featureflow {
+namespace {
+
+void check_terms(const ConditionSpec& spec, const std::optional<Preset>& preset) {
+  if (spec.altimeter.terms.empty()) return;
+  if (!preset) {
+    throw InputError(spec.where + ".terms: needs a `preset`; without one, give `tracker_height`");
+  }
+  std::vector<std::string> valid{"usable", "power_scale"};
+  if (!spec.altimeter.tracker_height) {
+    valid.insert(valid.end(), {"altitude", "range"});
+    for (const Preset::Column& correction : preset->corrections) valid.push_back(correction.name);
+  }
+  for (const auto& [name, expression] : spec.altimeter.terms) {
+    if (std::ranges::find(valid, name) != valid.end()) continue;
+    throw InputError(fmt::format(
+        "{}.terms: {} is no term of {}; {}", spec.where, quote(name),
+        spec.altimeter.tracker_height ? "a sum that `tracker_height` replaces" : preset->name,
+        suggest(name, valid)));
+  }
+}
+
+/// The file's variable behind a short name; empty if there is none.
+std::string variable_of(const ConditionSpec& spec, const Preset& preset, const std::string& name) {
+  if (spec.rows.columns.contains(name)) return spec.rows.columns.at(name);
+  for (const auto* list : {&preset.columns, &preset.corrections}) {
+    const auto column = std::ranges::find(*list, name, &Preset::Column::name);
+    if (column != list->end()) return column->variable;
+  }
+  return {};
+}
+
+/// "2 * delay, with delay = window_del_20_ku", or only the variable for a bare short name.
+std::string source_of(const ConditionSpec& spec, const Preset& preset,
+                      const Expression& expression) {
+  std::string source = expression.text();
+  for (const std::string& name : expression.names()) {
+    const std::string variable = variable_of(spec, preset, name);
+    if (variable.empty()) continue;
+    source = expression.sole_name() ? variable : fmt::format("{}, {} = {}", source, name, variable);
+  }
+  return source;
+}
+
+}  // namespace
+
+Expression preset_expression(const ConditionSpec& spec, const std::string& name,
+                             const std::string& text) {
+  const auto given = spec.altimeter.terms.find(name);
+  if (given != spec.altimeter.terms.end()) return given->second;
+  return Expression::parse(text, fmt::format("{}.terms.{} (the preset's)", spec.where, name));
+}
+
+TrackerHeight::TrackerHeight(const ConditionSpec& spec, const std::optional<Preset>& preset)
+    : condition_(spec.name) {
+  check_terms(spec, preset);
+  if (!preset || spec.altimeter.tracker_height) {
+    const Expression whole = spec.altimeter.tracker_height.value_or(Expression(0.0));
+    terms_.push_back({"tracker_height", whole, whole.text()});
+    return;
+  }
+  const auto add = [&](const std::string& name, const std::string& text, bool optional) {
+    const Expression expression = preset_expression(spec, name, text);
+    terms_.push_back({name, expression, source_of(spec, *preset, expression), optional});
+  };
+  add("altitude", "altitude", false);
+  add("range", preset->range, false);
+  for (const auto& [name, variable] : preset->corrections) {
+    const bool changed = spec.altimeter.terms.contains(name) || spec.rows.columns.contains(name);
+    if (changed || !variable.empty()) {
+      add(name, name, !changed);
+    } else {
+      unsourced_.push_back(name);
+    }
+  }
+}
+
+void TrackerHeight::request(RowRequest& request) const {
+  for (const Term& term : terms_) {
+    if (term.optional) {
+      request.optional.push_back(term.name);
+    } else {
+      request_names(term.expression, request);
+    }
+  }
+}
+
+void TrackerHeight::report(const Table& table, Reporter& reporter) const {
+  if (terms_.size() == 1) {
+    if (terms_[0].expression.constant() == 0.0) return;
+    reporter.info(fmt::format("{}: tracker_height = {}", condition_, terms_[0].source));
+    return;
+  }
+  reporter.info(condition_ + ": tracker_height =");
+  std::vector<std::string> lacking = unsourced_;
+  for (const Term& term : terms_) {
+    if (term.found_in(table)) {
+      const char sign = &term == terms_.data() ? '+' : '-';
+      reporter.info(fmt::format("  {} {:<15} {}", sign, term.name, term.source));
+    } else {
+      lacking.push_back(fmt::format("{} ({})", term.name, term.source));
+    }
+  }
+  if (lacking.empty()) return;
+  reporter.warn(fmt::format(
+      "{}: the files have no {}, so the heights are not corrected for that; give each under "
+      "[condition.terms], as 0 if it is not wanted",
+      condition_, list_names(lacking)));
+}
+
+Vector TrackerHeight::evaluate(const Table& table) const {
+  Vector heights = evaluate_rows(terms_[0].expression, table);
+  for (const Term& term : std::span(terms_).subspan(1)) {
+    if (!term.found_in(table)) continue;
+    const Vector values = evaluate_rows(term.expression, table);
+    for (std::size_t i = 0; i < heights.size(); ++i) heights[i] -= values[i];
+  }
+  return heights;
+}
+
+Vector TrackerHeight::range(const Table& table) const {
+  return terms_.size() > 1 ? evaluate_rows(terms_[1].expression, table) : Vector{};
+}
+
+}  // namespace featureflow

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "altimetry/preset.hpp"
+#include "job/problem.hpp"
+#include "job/rows.hpp"
+#include "parallel/reporter.hpp"
+
+namespace featureflow {
+
+/// The condition's entry `name` in `[condition.terms]`, or else the preset's `text`.
+Expression preset_expression(const ConditionSpec& spec, const std::string& name,
+                             const std::string& text);
+
+/// The paper's H for each row: the condition's own `tracker_height`, or a preset's altitude less
+/// its range and corrections.
+class TrackerHeight {
+ public:
+  /// Throws an InputError for a term that the preset does not have.
+  TrackerHeight(const ConditionSpec& spec, const std::optional<Preset>& preset);
+
+  void request(RowRequest& request) const;
+  /// Spells out the sum, and warns of the corrections that the files do not have.
+  void report(const Table& table, Reporter& reporter) const;
+  Vector evaluate(const Table& table) const;
+  /// The preset's range; empty without one.
+  Vector range(const Table& table) const;
+
+ private:
+  struct Term {
+    std::string name;
+    Expression expression;
+    std::string source;     ///< for the log
+    bool optional = false;  ///< a preset's own correction, which a subset of a product may lack
+
+    bool found_in(const Table& table) const { return !optional || table.has(name); }
+  };
+
+  std::string condition_;
+  std::vector<Term> terms_;             ///< the first less all the others
+  std::vector<std::string> unsourced_;  ///< corrections that the mission's files never have
+};
+
+}  // namespace featureflow
