@@ -456,11 +456,11 @@ TEST_CASE("laplacian: the modes do not depend on the ranks or on the solver", "[
                  evaluate(*all_modes(domain, shared), points)) < 1e-4);
 }
 
-TEST_CASE("laplacian: three dimensions are solved without MUMPS too") {
+TEST_CASE("laplacian: a large mesh in three dimensions is solved with or without MUMPS") {
   const Domain box({Axis::uniform("x", 0, 1, 12), Axis::uniform("y", 0, 1.2, 12),
-                    Axis::uniform("z", 0, 1.5, 14)});
-  const PetscOptionsVariable options("-st_pc_factor_mat_solver_type petsc");
-  expect_spectrum(*solve(box, {.modes = 15}), box_spectrum({1, 1.2, 1.5}, dirichlet), 15, 0.03);
+                    Axis::uniform("z", 0, 9, 125)});
+  const PetscOptionsVariable options(GENERATE("", "-st_pc_factor_mat_solver_type petsc"));
+  expect_spectrum(*solve(box, {.modes = 8}), box_spectrum({1, 1.2, 9}, dirichlet), 8, 0.01);
 }
 
 TEST_CASE("laplacian: failures reach every rank", "[mpi]") {

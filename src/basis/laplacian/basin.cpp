@@ -19,8 +19,8 @@ constexpr double acceptable_error = 1e-5;
 /// One way to run spectrum slicing.
 struct Route {
   MatSolverType solver;
-  MatOrderingType ordering;
-  PetscInt pairs, vectors;  ///< sought at each shift; in its Lanczos basis
+  MatOrderingType ordering;  ///< null for the solver's own
+  PetscInt pairs, vectors;   ///< sought at each shift; in its Lanczos basis
   double tolerance;
 };
 
@@ -30,23 +30,22 @@ constexpr MatOrderingType least_fill = MATORDERINGAMD;
 constexpr MatOrderingType least_fill = MATORDERINGND;
 #endif
 #ifdef PETSC_HAVE_MUMPS
-constexpr Route pivoting{MATSOLVERMUMPS, MATORDERINGEXTERNAL, 60, 140, 1e-10};
+constexpr Route pivoting{MATSOLVERMUMPS, nullptr, 60, 140, 1e-10};
 #else
 constexpr Route pivoting{MATSOLVERPETSC, MATORDERINGND, 60, 140, 1e-10};
 #endif
 constexpr Route lean{MATSOLVERPETSC, least_fill, 20, 50, 1e-9};
 
-// PETSc's own factors solve several times faster than MUMPS's in one and two dimensions, but are
-// not pivoted. In three the factorisation dominates, which MUMPS does by blocks.
-std::array<Route, 2> routes(std::size_t dimensions) {
-  return dimensions < 3 ? std::array{lean, pivoting} : std::array{pivoting, lean};
+// PETSc's own factors solve several times faster than MUMPS's, but are not pivoted. Only on large
+// meshes in three dimensions does the factorisation dominate, which MUMPS does by blocks.
+std::array<Route, 2> routes(std::size_t dimensions, std::size_t nodes) {
+  return dimensions == 3 && nodes > 12000 ? std::array{pivoting, lean} : std::array{lean, pivoting};
 }
 
 void set_factorisation(PC factors, const Route& route) {
   check(PCSetType(factors, PCCHOLESKY));
   check(PCFactorSetMatSolverType(factors, route.solver));
-  // Left unset, each solver has its own default, so options can change the solver alone.
-  if (route.ordering == least_fill) check(PCFactorSetMatOrderingType(factors, route.ordering));
+  if (route.ordering != nullptr) check(PCFactorSetMatOrderingType(factors, route.ordering));
 }
 
 OwnedEPS slicing_solver(Mat matrix, double low, double high, const Route& route) {
@@ -152,7 +151,7 @@ std::size_t Basin::count_below(double bound) {
     check(MatDuplicate(matrix_, MAT_COPY_VALUES, shifted_.out()));
     check(PCCreate(PETSC_COMM_SELF, factors_.out()));
     check(PCSetOptionsPrefix(factors_, "st_"));
-    set_factorisation(factors_, routes(dimensions_)[0]);
+    set_factorisation(factors_, routes(dimensions_, size_)[0]);
     check(PCSetFromOptions(factors_));
   }
   check(MatCopy(matrix_, shifted_, SAME_NONZERO_PATTERN));
@@ -183,9 +182,9 @@ Eigenpairs Basin::solve(double low, double high, Range ranks) {
     return pairs;
   };
   try {
-    return attempt(routes(dimensions_)[0]);
+    return attempt(routes(dimensions_, size_)[0]);
   } catch (const std::runtime_error&) {
-    return attempt(routes(dimensions_)[1]);
+    return attempt(routes(dimensions_, size_)[1]);
   }
 }
 
