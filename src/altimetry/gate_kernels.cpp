@@ -21,8 +21,8 @@ using Tag = hn::ScalableTag<double>;
 using Lanes = hn::Vec<Tag>;
 constexpr std::size_t lanes = hn::MaxLanes(Tag{});
 constexpr double normal_peak = 0.3989422804014327;  // N(0)
-/// This many widths from the leading edge, the echo is its floor or its plateau to 1e-9.
-constexpr double edge_reach = 6.5;
+/// This many widths from the leading edge, the echo is its floor or its plateau to 1e-10.
+constexpr double edge_reach = 7;
 /// A product of this many powers, each within 1e5 of 1, fits in a double.
 constexpr std::size_t factors_per_log = 56;
 

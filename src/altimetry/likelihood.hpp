@@ -23,7 +23,7 @@ class PlainEchoLikelihood final : public PointLikelihood {
 /// its gates.
 class TabulatedEchoLikelihood final : public Likelihood {
  public:
-  /// The most that an echo's log-likelihood differs from the plain one.
+  /// An echo's log-likelihood is within this of the plain one, or within a millionth of it.
   static constexpr double tolerance = 1e-3;
 
   explicit TabulatedEchoLikelihood(Echoes echoes);

@@ -1,14 +1,15 @@
 #include "altimetry/likelihood.hpp"
 
-#include <hwy/targets.h>
-
 #include <cmath>
 #include <limits>
 #include <numbers>
 #include <numeric>
 
+#include "altimetry/simd.hpp"
 #include "altimetry/simulated.hpp"
 #include "support/catch.hpp"
+
+#include <hwy/targets.h>
 
 using namespace featureflow;
 using namespace featureflow::testing;
@@ -116,7 +117,6 @@ TEST_CASE("the tabulated likelihood agrees with the plain one on every instructi
     const PlainEchoLikelihood plain(echoes);
     const TabulatedEchoLikelihood tabulated(echoes);
     Random random(1, Purpose::start);
-    double value_error = 0, slope_error = 0;
     for (std::uint32_t row = 0; row < echoes.size(); ++row) {
       const Shot& shot = echoes.shots[row];
       REQUIRE(shot.flag == EchoFlag::good);
@@ -129,20 +129,14 @@ TEST_CASE("the tabulated likelihood agrees with the plain one on every instructi
         CHECK(fast.curvature(0, 0) == Approx(exact.curvature(0, 0)));
         for (std::size_t p = 0; p < values.cols(); ++p) {
           const double value = exact.log_likelihood[p], slope = exact.slopes(0, p);
-          value_error += std::abs(fast.log_likelihood[p] - value) <=
-                                 TabulatedEchoLikelihood::tolerance + 1e-9 * std::abs(value)
-                             ? 0
-                             : 1;
-          for (const Answer* answer : {&fast, &slopes_only}) {
-            slope_error +=
-                std::abs(answer->slopes(0, p) - slope) <= 0.03 + 1e-3 * std::abs(slope) ? 0 : 1;
-          }
+          CAPTURE(hwy::TargetName(target), row, values(0, p) - shot.tracker_height - shot.height);
+          CHECK(fast.log_likelihood[p] ==
+                Approx(value).epsilon(1e-6).margin(TabulatedEchoLikelihood::tolerance));
+          CHECK(fast.slopes(0, p) == Approx(slope).epsilon(1e-3).margin(0.03));
+          CHECK(slopes_only.slopes(0, p) == Approx(fast.slopes(0, p)).margin(1e-6));
         }
       }
     }
-    INFO(hwy::TargetName(target));
-    CHECK(value_error == 0);
-    CHECK(slope_error == 0);
   }
   hwy::SetSupportedTargetsForTest(0);
 }
