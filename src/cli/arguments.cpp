@@ -1,0 +1,309 @@
+#include "cli/arguments.hpp"
+
+#include <CLI/CLI.hpp>
+
+#include "cli/version.hpp"
+#include "expression/names.hpp"
+#include "featureflow/error.hpp"
+#include "job/commands.hpp"
+#include "job/retrack.hpp"
+#include "job/simulate.hpp"
+
+namespace featureflow {
+namespace {
+
+// CLI11's own checks let NaN through, and wrap a negative count round.
+CLI::Validator between(double low, double high, const std::string& wanted) {
+  return {[=](const std::string& text) {
+            const double value = std::strtod(text.c_str(), nullptr);
+            return value >= low && value <= high ? ""
+                                                 : "expected " + wanted + ", not " + quote(text);
+          },
+          ""};
+}
+
+CLI::Validator count_from_one() {
+  return between(1, 1e12, "a whole number, at least 1");
+}
+
+// A subcommand, whose options live as long as what it does.
+template <class Options>
+class Command {
+ public:
+  using Action = std::function<Outcome(const Options&, const Communicator&, Reporter&)>;
+
+  Command(CLI::App& program, Invocation& invocation, const std::string& name,
+          const std::string& summary, const std::string& examples, const Action& action)
+      : app_(program.add_subcommand(name, summary)) {
+    app_->footer("Example:\n" + examples);
+    app_->add_flag("-q,--quiet", invocation.quiet, "Print only warnings and errors");
+    app_->callback([&invocation, action, kept = options_] {
+      invocation.command = [=](const Communicator& comm, Reporter& reporter) {
+        return action(*kept, comm, reporter);
+      };
+    });
+  }
+
+  CLI::App* operator->() const { return app_; }
+  CLI::App& app() const { return *app_; }
+  Options& options() const { return *options_; }
+
+ private:
+  CLI::App* app_;
+  std::shared_ptr<Options> options_ = std::make_shared<Options>();
+};
+
+template <class Options>
+auto plain(void (*job)(const Options&, const Communicator&, Reporter&)) {
+  return [job](const Options& options, const Communicator& comm, Reporter& reporter) {
+    job(options, comm, reporter);
+    return Outcome{};
+  };
+}
+
+CLI::Option* text(CLI::App& app, const std::string& name, std::string& value,
+                  const std::string& kind, const std::string& help) {
+  return app.add_option(name, value, help)->type_name(kind);
+}
+
+CLI::Option* repeated(CLI::App& app, const std::string& name, std::vector<std::string>& values,
+                      const std::string& kind, const std::string& help) {
+  // One word each time, taken whole: CLI11 would split one in brackets at its commas.
+  return app
+      .add_option_function<std::string>(
+          name, [&values](const std::string& value) { values.push_back(value); }, help)
+      ->trigger_on_parse()
+      ->type_name(kind);
+}
+
+template <class Options>
+void add_problem(const Command<Options>& command) {
+  text(command.app(), "PROBLEM", command.options().problem, "", "The problem file, in TOML")
+      ->required();
+  repeated(command.app(), "--set", command.options().sets, "KEY=VALUE",
+           "Replace a key of the problem file; may be repeated");
+}
+
+void add_output(CLI::App& app, std::string& output) {
+  text(app, "-o,--output", output, "FILE", "Default: the problem's name with .nc");
+}
+
+CLI::Option* add_table(CLI::App& app, TableOptions& table, const std::string& help) {
+  CLI::Option* at = app.add_option("--at", table.paths, help)->type_name("TABLE");
+  repeated(app, "--column", table.columns, "NAME=VARIABLE",
+           "Give a short name to a variable of the table; may be repeated");
+  app.add_option("--names", table.names, "The columns of a table that has no header")
+      ->delimiter(',')
+      ->type_name("A,B");
+  text(app, "--time-units", table.time_units, "UNITS", "Such as 'seconds since 2000-01-01'");
+  return at;
+}
+
+void add_quantity(CLI::App& app, QuantityOptions& quantity) {
+  text(app, "--of", quantity.of, "EXPRESSION",
+       "Of f and its derivatives, or eastward_current, northward_current,\n"
+       "current_speed, vorticity. Default: f");
+  app.add_option("--equator", quantity.equator, "Currents are missing this near the equator")
+      ->check(between(0, 90, "degrees from 0 to 90"))
+      ->type_name("DEGREES")
+      ->capture_default_str();
+}
+
+void add_run(CLI::App& program, Invocation& invocation) {
+  struct Options : RunOptions {
+    bool strict = false;
+  };
+  const Command<Options> command(
+      program, invocation, "run", "Learn, sample and write the result",
+      "  mpirun -n 4 featureflow run sea.toml -o sea.nc --set sampler.draws=200",
+      [](const Options& options, const Communicator& comm, Reporter& reporter) {
+        if (run(options, comm, reporter) || !options.strict) return Outcome{};
+        return Outcome{
+            Exit::not_converged,
+            "error: the result was written, but is not known to have converged (--strict)"};
+      });
+  Options& options = command.options();
+  add_problem(command);
+  add_output(command.app(), options.output);
+  command->add_flag("--resume", options.resume, "Go on from the checkpoint, if there is one");
+  command->add_flag("--fresh", options.fresh, "Discard the checkpoint")->excludes("--resume");
+  command->add_flag("--strict", options.strict, "Exit with status 3 unless the sampler converged");
+}
+
+void add_check(CLI::App& program, Invocation& invocation) {
+  const Command<CheckOptions> command(program, invocation, "check",
+                                      "Validate a problem and its data, and predict the memory",
+                                      "  featureflow check sea.toml --ranks 64", plain(check));
+  add_problem(command);
+  command->add_option("--ranks", command.options().ranks, "The rank count of the run to come")
+      ->check(count_from_one());
+}
+
+void add_basis(CLI::App& program, Invocation& invocation) {
+  const Command<ProblemOptions> command(
+      program, invocation, "basis", "Compute the Laplacian eigenbasis, for use as basis.cache",
+      "  mpirun -n 4 featureflow basis sea.toml -o basis.nc", plain(compute_basis));
+  add_problem(command);
+  add_output(command.app(), command.options().output);
+}
+
+void add_predict(CLI::App& program, Invocation& invocation) {
+  const Command<PredictOptions> command(
+      program, invocation, "predict", "Evaluate a result's draws anywhere, or any function of them",
+      "  featureflow predict sea.nc --at gauges.csv -o at-gauges.nc\n"
+      "  featureflow predict sea.nc --refine 4 --of current_speed --exceed 0.5 -o speed.nc",
+      plain(predict));
+  PredictOptions& options = command.options();
+  text(command.app(), "RESULT", options.result, "", "A result of run")->required();
+  text(command.app(), "-o,--output", options.output, "FILE", "The netCDF file to write")
+      ->required();
+  CLI::Option* at = add_table(command.app(), options.at, "Points, in columns named like the axes");
+  command->add_option("--refine", options.refine, "Make the result's grid this many times finer")
+      ->check(count_from_one())
+      ->excludes(at);
+  add_quantity(command.app(), options.quantity);
+  text(command.app(), "--units", options.units, "UNITS",
+       "Of the quantity, for the output's attributes");
+  command->add_option("--quantiles", options.quantiles, "Also write these quantiles")
+      ->delimiter(',')
+      ->check(between(0, 1, "probabilities from 0 to 1"))
+      ->type_name("P,P");
+  command
+      ->add_option("--exceed", options.levels, "Also write the probability of exceeding each level")
+      ->delimiter(',')
+      ->type_name("LEVEL,LEVEL");
+  command->add_flag("--no-draws", options.without_draws, "Write only the statistics");
+}
+
+void add_simulate(CLI::App& program, Invocation& invocation) {
+  const Command<SimulateOptions> command(
+      program, invocation, "simulate", "Write a true map and speckled altimeter echoes over it",
+      "  featureflow simulate sea.toml --set prior.lengthscale=75 -o echoes.nc --truth truth.nc",
+      plain(simulate));
+  SimulateOptions& options = command.options();
+  add_problem(command);
+  text(command.app(), "-o,--output", options.output, "FILE", "The echoes")->capture_default_str();
+  text(command.app(), "--truth", options.truth, "FILE", "The true map")->capture_default_str();
+  text(command.app(), "--map", options.map, "FILE", "Take the truth from here, not from the prior");
+  text(command.app(), "--variable", options.variable, "NAME", "The map's variable")->needs("--map");
+  command->add_option("--shots", options.shots, "How many echoes")
+      ->check(count_from_one())
+      ->capture_default_str();
+  command->add_option("--spacing", options.spacing, "Between shots; km on the sphere")
+      ->capture_default_str();
+  command->add_option("--swh", options.swh, "The typical wave height, m")->capture_default_str();
+  command->add_option("--seed", options.seed, "Of the truth, the tracks and the speckle")
+      ->check(between(0, 0x1p64, "a whole number, at least 0"))
+      ->capture_default_str();
+}
+
+void add_retrack(CLI::App& program, Invocation& invocation) {
+  const Command<RetrackOptions> command(
+      program, invocation, "retrack", "Fit height, wave height and amplitude to each echo (MLE3)",
+      "  featureflow retrack sea.toml -o heights.nc", plain(retrack));
+  add_problem(command);
+  add_output(command.app(), command.options().output);
+}
+
+void add_score(CLI::App& program, Invocation& invocation) {
+  const Command<ScoreOptions> command(
+      program, invocation, "score", "Compare a result with a map or with held-out points",
+      "  featureflow score sea.nc --map truth.nc\n"
+      "  featureflow score sea.nc --at gauges.csv --value sla --noise 0.02 -o scores.json\n"
+      "  featureflow score sea.nc --condition heights --where 'pass == 17'",
+      plain(score));
+  ScoreOptions& options = command.options();
+  CLI::App& app = command.app();
+  text(app, "RESULT", options.result, "", "A result of run")->required();
+  text(app, "-o,--output", options.output, "FILE", "Also write the scores as JSON");
+  CLI::Option* map = text(app, "--map", options.map, "FILE", "A gridded truth");
+  text(app, "--variable", options.variable, "NAME", "The map's variable")
+      ->needs(map)
+      ->capture_default_str();
+  add_table(app, options.at, "Held-out points")->excludes(map);
+  text(app, "--condition", options.condition, "NAME",
+       "Take the rows, columns, noise and offsets from this condition,\n"
+       "by name or number; other options replace its keys")
+      ->excludes(map);
+  text(app, "--problem", options.problem, "FILE", "Has the condition. Default: the result's own")
+      ->needs("--condition");
+  text(app, "--value", options.value, "EXPRESSION", "What was observed. Default: value");
+  text(app, "--noise", options.noise, "EXPRESSION", "Its standard deviation. Default: 0");
+  text(app, "--where", options.where, "EXPRESSION", "Which rows or grid points to score");
+  add_quantity(app, options.quantity);
+}
+
+void add_plot(CLI::App& program, Invocation& invocation) {
+  const Command<PlotOptions> command(program, invocation, "plot", "Draw a result or a prediction",
+                                     "  featureflow plot sea.nc -o sea.png --label 'sea level (m)'",
+                                     plain(plot));
+  PlotOptions& options = command.options();
+  text(command.app(), "RESULT", options.result, "", "An output of run or predict")->required();
+  text(command.app(), "-o,--output", options.output, "FILE",
+       "A .png, .pdf or .svg. Default: the result's name with .png");
+  text(command.app(), "--title", options.title, "TEXT", "Above the figure");
+  text(command.app(), "--label", options.label, "TEXT", "The quantity and its units");
+  command->add_option("--slice", options.slice, "Of a third axis, from 0. Default: the middle")
+      ->check(between(0, 1e12, "a whole number, at least 0"));
+}
+
+Invocation printing(std::string message) {
+  while (message.ends_with('\n')) message.pop_back();
+  return {[message](const Communicator& /*comm*/, Reporter& reporter) {
+    reporter.info(message);
+    return Outcome{};
+  }};
+}
+
+// CLI11 says only that a word was not expected.
+void refuse_unknown_words(CLI::App& program) {
+  const bool begun = !program.get_subcommands().empty();
+  CLI::App& app = begun ? *program.get_subcommands().front() : program;
+  const std::vector<std::string> words = program.remaining(true);
+  if (words.empty()) return;
+  const std::string word = words.front().substr(0, words.front().find('='));
+  if (begun && !word.starts_with('-')) return;
+  std::vector<std::string> known;
+  for (const CLI::App* command : app.get_subcommands({})) known.push_back(command->get_name());
+  for (const CLI::Option* option : app.get_options()) {
+    for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
+  }
+  throw InputError(std::string(word.starts_with('-') ? "unknown option " : "unknown command ") +
+                   quote(word) + "; " + suggest(word, known));
+}
+
+}  // namespace
+
+Invocation parse_arguments(int argc, char** argv) {
+  Invocation invocation;
+  CLI::App program(
+      "Draws Gaussian-process fields conditioned on almost anything.\n"
+      "Every command runs alone, or under mpirun or srun.",
+      "featureflow");
+  program.footer(
+      "Example:\n  mpirun -n 4 featureflow run sea.toml && featureflow plot sea.nc\n\n"
+      "Exit status: 0 done, 2 bad input, 3 not converged (with --strict),\n"
+      "75 stopped at a checkpoint, 1 anything else.");
+  program.set_version_flag("--version", version_report,
+                           "Print the versions of the program and its libraries");
+  program.require_subcommand(1);
+  for (const auto add : {add_run, add_check, add_basis, add_predict, add_simulate, add_retrack,
+                         add_score, add_plot}) {
+    add(program, invocation);
+  }
+  try {
+    program.parse(argc, argv);
+  } catch (const CLI::CallForHelp&) {
+    return printing(program.help());
+  } catch (const CLI::CallForVersion& version) {
+    return printing(version.what());
+  } catch (const CLI::ParseError& error) {
+    refuse_unknown_words(program);
+    const auto begun = program.get_subcommands();
+    throw InputError(std::string(error.what()) + "; see featureflow " +
+                     (begun.empty() ? "" : begun.front()->get_name() + " ") + "--help");
+  }
+  return invocation;
+}
+
+}  // namespace featureflow

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <functional>
+
+#include "cli/process.hpp"
+#include "parallel/communicator.hpp"
+#include "parallel/reporter.hpp"
+
+namespace featureflow {
+
+struct Invocation {
+  std::function<Outcome(const Communicator&, Reporter&)> command;
+  bool quiet = false;
+};
+
+/// Help and the version are commands that print them. Throws an InputError.
+Invocation parse_arguments(int argc, char** argv);
+
+}  // namespace featureflow

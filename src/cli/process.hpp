@@ -1,0 +1,36 @@
+#pragma once
+
+#include <mpi.h>
+
+#include <string>
+
+namespace featureflow {
+
+enum class Exit { done = 0, failed = 1, bad_input = 2, not_converged = 3, checkpointed = 75 };
+
+struct Outcome {
+  Exit status = Exit::done;
+  std::string message;  ///< for standard error, unless the status is `done`
+};
+
+/// The life of one rank, from before MPI starts until after it ends.
+class Process {
+ public:
+  Process(int& argc, char**& argv);
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+  ~Process();
+
+  /// The exit status of all ranks: that of the lowest one that did not end well, which prints its
+  /// message. If some do not get here, because they wait for this one in a collective, it aborts
+  /// them all.
+  int conclude(const Outcome& outcome) const;
+
+ private:
+  [[noreturn]] void abort_all(const Outcome& outcome) const;
+
+  MPI_Comm farewell_ = MPI_COMM_NULL;  ///< cannot be confused with an unfinished collective
+  int rank_ = 0, size_ = 1;
+};
+
+}  // namespace featureflow

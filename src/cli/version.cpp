@@ -1,0 +1,44 @@
+#include "cli/version.hpp"
+
+#include <fmt/core.h>
+#include <hdf5.h>
+#include <netcdf.h>
+#include <slepcsys.h>
+
+#include <array>
+
+#include "altimetry/simd.hpp"
+#include "io/netcdf_writer.hpp"
+#include "numerics/blas.hpp"
+
+namespace featureflow {
+namespace {
+
+std::string up_to(const std::string& text, const char* stops) {
+  return text.substr(0, text.find_first_of(stops));
+}
+
+template <class Query>
+std::string release(const Query& query) {
+  PetscInt major = 0, minor = 0, patch = 0, released = 0;
+  query(&major, &minor, &patch, &released);
+  return fmt::format("{}.{}.{}", major, minor, patch);
+}
+
+}  // namespace
+
+std::string version_report() {
+  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> mpi{};
+  int length = 0;
+  MPI_Get_library_version(mpi.data(), &length);
+  unsigned major = 0, minor = 0, patch = 0;
+  H5get_libversion(&major, &minor, &patch);
+  return fmt::format(
+      "featureflow {} (file format {})\n"
+      "MPI     {}\nPETSc   {}\nSLEPc   {}\nHDF5    {}.{}.{}\nnetCDF  {}\nBLAS    {}\nSIMD    {}",
+      FEATUREFLOW_VERSION, format_version, up_to(mpi.data(), ",\n"), release(PetscGetVersionNumber),
+      release(SlepcGetVersionNumber), major, minor, patch, up_to(nc_inq_libvers(), " "),
+      blas_description(), simd_target());
+}
+
+}  // namespace featureflow

@@ -1,0 +1,28 @@
+#include <fmt/core.h>
+
+#include "io/basis_file.hpp"
+#include "io/netcdf_writer.hpp"
+#include "job/commands.hpp"
+#include "job/files.hpp"
+#include "job/setup.hpp"
+
+namespace featureflow {
+
+void compute_basis(const ProblemOptions& options, const Communicator& comm, Reporter& reporter) {
+  const Problem problem = read_problem(options.problem, options.sets, comm);
+  const std::string output = output_or_default(options.output, options.problem);
+  require_writable(comm, output, comm.root() ? input_files(problem) : std::vector<std::string>());
+  const Settings settings = load_settings(problem, comm).settings;
+
+  Storage nowhere;  // the file is a function of the problem alone, whatever is cached
+  Session session(comm, reporter, nowhere);
+  const Record eigenbasis = eigenbasis_for(settings, session);
+  const bool geographic = settings.domain.geographic();
+  write_basis(comm, output, eigenbasis, geographic);
+  const Vector& eigenvalues = eigenbasis.vector("eigenvalue");
+  reporter.info(fmt::format("wrote {}: {} modes, with eigenvalues from {:.4g} to {:.4g}{}", output,
+                            eigenvalues.size(), eigenvalues.front(), eigenvalues.back(),
+                            geographic ? " per km^2" : ""));
+}
+
+}  // namespace featureflow

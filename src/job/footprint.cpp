@@ -1,0 +1,53 @@
+#include "job/footprint.hpp"
+
+#include <malloc.h>
+
+#include <algorithm>
+#include <fstream>
+
+#include "io/map_file.hpp"
+
+namespace featureflow {
+namespace {
+
+// Pages of BLAS, HDF5 and MPI that only the later phases touch.
+constexpr double later_library_bytes = 12e6;
+
+}  // namespace
+
+Resident resident_memory() {
+  Resident resident;
+  std::ifstream status("/proc/self/status");
+  for (std::string line; std::getline(status, line);) {
+    if (line.starts_with("VmRSS:")) resident.now = 1024 * std::stod(line.substr(6));
+    if (line.starts_with("VmHWM:")) resident.peak = 1024 * std::stod(line.substr(6));
+  }
+  return resident;
+}
+
+Footprint footprint(const Setup& setup, Resident before, std::size_t ranks,
+                    const Communicator& comm) {
+  malloc_trim(0);  // what reading used and freed is not held
+  const Resident after = resident_memory();
+  const auto share = [&](double bytes) {
+    bytes = std::max(bytes - before.now, 0.0);
+    return setup.conditions.replicated ? comm.max(bytes)
+                                       : comm.sum(bytes) / static_cast<double>(ranks);
+  };
+  const double held = share(after.now), reading = share(after.peak);
+  const Forecast inference = forecast(setup.settings, setup.conditions, comm, ranks);
+
+  const std::size_t nodes = setup.settings.domain.size(), count = setup.settings.sampler.draws;
+  const double draws = static_cast<double>(count) * sizeof(double);
+  const double weights = static_cast<double>(inference.features) * draws;
+  // A slab and its transpose; the weights and their stored copy.
+  const double writing =
+      2 * static_cast<double>(std::min(nodes, slab_size(count))) * draws + 2 * weights;
+  return {.features = inference.features,
+          .program = comm.max(before.now) + later_library_bytes,
+          .rows = held,
+          .work = std::max({reading - held, inference.bytes, writing}),
+          .result = static_cast<double>(nodes) * (draws + 2 * sizeof(double)) + weights};
+}
+
+}  // namespace featureflow

@@ -1,0 +1,135 @@
+#include "job/quantity.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "condition/probes.hpp"
+#include "expression/names.hpp"
+#include "featureflow/error.hpp"
+#include "job/products.hpp"
+#include "numerics/blas.hpp"
+
+namespace featureflow {
+namespace {
+
+// The user's own axes and grids come before the products' names.
+bool is_taken(const std::string& name, const StoredResult& result) {
+  return result.field.domain.find_axis(name) || result.grids.has(name);
+}
+
+Expression expand_products(const Expression& typed, const StoredResult& result) {
+  Expression expanded = typed;
+  for (const Product& product : products()) {
+    if (std::ranges::count(expanded.names(), product.name) == 0) continue;
+    if (is_taken(product.name, result)) continue;
+    if (!result.field.domain.geographic()) {
+      typed.fail(fmt::format("'{}' needs a result over lon and lat", product.name));
+    }
+    expanded = expanded.substitute(product.name, Expression::parse(product.formula, typed.where()));
+  }
+  return expanded;
+}
+
+}  // namespace
+
+Quantity::Quantity(const Expression& expression, const StoredResult& result, double equator)
+    : result_(result),
+      equator_(equator),
+      typed_(expression),
+      expanded_(expand_products(expression, result)),
+      probes_(probes_of(expanded_, result.field.domain, result.field.prior.kernel)),
+      tape_({expanded_}, expanded_.field_terms()),
+      long_name_(expression.text()) {
+  const Field& field = result.field;
+  for (const Probe probe : probes_) {  // a basis refuses a probe also when given no points
+    field.basis->evaluate({nullptr, 0, field.domain.dimensions()}, probe,
+                          {nullptr, 0, field.basis->size()});
+  }
+  if (expression.text() == "f") {
+    long_name_ = result.quantity;
+    units_ = result.units;
+  }
+  for (const Product& product : products()) {
+    if (expression.sole_name() != product.name || is_taken(product.name, result)) continue;
+    long_name_ = product.long_name;
+    standard_name_ = product.standard_name;
+    units_ = product.units;
+  }
+}
+
+bool Quantity::supplies(const std::string& name) const {
+  return is_taken(name, result_) || (name == coriolis_name && result_.field.domain.geographic());
+}
+
+Vector Quantity::supply(const std::string& name, ConstView points) const {
+  const Domain& domain = result_.field.domain;
+  const auto axis = domain.find_axis(name);
+  if (!axis && result_.grids.has(name)) return result_.grids.sample(name, points);
+  const std::size_t column = axis ? *axis : domain.find_axis("lat").value_or(0);
+  Vector values(points.rows());
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    values[i] = axis ? points(i, column) : coriolis(points(i, column), equator_);
+  }
+  return values;
+}
+
+void Quantity::request_columns(RowRequest& request) const {
+  for (const std::string& name : tape_.names()) {
+    if (supplies(name)) continue;
+    (expanded_.tests_validity_of(name) ? request.nullable : request.columns).push_back(name);
+  }
+}
+
+void Quantity::require_no_columns() const {
+  for (const std::string& name : tape_.names()) {
+    if (supplies(name)) continue;
+    const Domain& domain = result_.field.domain;
+    std::vector<std::string> known = result_.grids.names();
+    known.emplace_back("f");
+    for (const Axis& axis : domain.axes()) known.push_back(axis.name);
+    if (domain.geographic()) {
+      known.emplace_back(coriolis_name);
+      for (const Product& product : products()) known.push_back(product.name);
+    }
+    typed_.fail(fmt::format("unknown name {}; {}", quote(name), suggest(name, known)));
+  }
+}
+
+Matrix Quantity::evaluate(ConstView points, const std::function<Vector(const std::string&)>& column,
+                          ConstView shift) const {
+  std::vector<Matrix> terms;
+  for (const Probe probe : probes_) {
+    terms.push_back(result_.field.evaluate(points, probe));
+    if (probe == Probe{} && !shift.empty()) add(shift, terms.back());
+  }
+  std::vector<Vector> columns;
+  for (const std::string& name : tape_.names()) {
+    columns.push_back(supplies(name) ? supply(name, points) : column(name));
+  }
+  Matrix values(points.rows(), result_.field.coefficients.cols());
+  const View output = values;
+  tape_.evaluate(std::vector<std::span<const double>>(columns.begin(), columns.end()), {},
+                 std::vector<ConstView>(terms.begin(), terms.end()), {&output, 1});
+  return values;
+}
+
+RowSpec row_spec(const TableOptions& options, RowSpec spec) {
+  if (!options.paths.empty()) {
+    spec.data = options.paths;
+    spec.where = "--at";
+  }
+  if (!options.names.empty()) spec.names = options.names;
+  if (!options.time_units.empty()) spec.time_units = options.time_units;
+  for (const std::string& column : options.columns) {
+    const std::size_t sign = column.find('=');
+    if (sign == 0 || sign == std::string::npos || sign + 1 == column.size()) {
+      throw InputError("--column takes NAME=VARIABLE, not " + quote(column));
+    }
+    spec.columns[column.substr(0, sign)] = column.substr(sign + 1);
+  }
+  return spec;
+}
+
+}  // namespace featureflow
