@@ -99,19 +99,19 @@ void Decoder::encode(const Panel& panel, const Run& run, ConstView slopes, View 
 void Decoder::sweep(ConstView coefficients, View gradient, const Visitor& visit) const {
   // Fresh pages on every pass would cost as much as the arithmetic of a small problem.
   thread_local Matrix nodal_space, nodal_slope_space, value_space, slope_space;
-  const std::size_t particles = coefficients.cols();
+  const std::size_t particles = std::max(coefficients.cols(), gradient.cols());
   Matrix unkept;
   for (std::size_t p = 0; p < design_.size(); ++p) {
     const Panel& panel = design_[p];
     const ConstView features = features_of(p, unkept);
     const View nodal = scratch_view(nodal_space, panel.nodes, particles);
     const View nodal_slopes = scratch_view(nodal_slope_space, panel.nodes, particles);
-    multiply(features, Op::plain, coefficients, Op::plain, nodal);
+    if (!coefficients.empty()) multiply(features, Op::plain, coefficients, Op::plain, nodal);
     std::fill_n(nodal_slopes.data(), gradient.empty() ? 0 : panel.nodes * particles, 0);
     for (const Run& run : runs_[p]) {
       const View values = scratch_view(value_space, probes_ * run.rows.size(), particles);
       const View slopes = scratch_view(slope_space, values.rows(), particles);
-      decode(panel, run, nodal, values);
+      if (!coefficients.empty()) decode(panel, run, nodal, values);
       visit(run.rows, values, slopes);
       if (!gradient.empty()) encode(panel, run, slopes, nodal_slopes);
     }

@@ -21,6 +21,7 @@ class Decoder {
           std::size_t keep = default_keep);
 
   /// Visits every row once. Unless `gradient` is empty, adds the adjoint of the slopes to it.
+  /// With no `coefficients` the values are not computed.
   void sweep(ConstView coefficients, View gradient, const Visitor& visit) const;
 
   /// lower(gram) += the sum over rows of Phi^T W Phi, with each row's W (probes x probes, positive

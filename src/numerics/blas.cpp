@@ -140,6 +140,13 @@ void add(ConstView from, View to, double alpha) {
   }
 }
 
+void add_to_columns(ConstView column, View a, double alpha) {
+  for (std::size_t i = 0; i < a.rows(); ++i) {
+    const double shift = alpha * column(i, 0);
+    for (double& value : a.row(i)) value += shift;
+  }
+}
+
 void add_diagonal(View a, double value) {
   for (std::size_t i = 0; i < a.rows(); ++i) a(i, i) += value;
 }

@@ -38,6 +38,8 @@ void copy(ConstView from, View to);
 void fill(View a, double value);
 /// to += alpha from
 void add(ConstView from, View to, double alpha = 1);
+/// Adds alpha times one column to every column of `a`.
+void add_to_columns(ConstView column, View a, double alpha = 1);
 void add_diagonal(View a, double value);
 void scale_rows(View a, std::span<const double> factors);
 Matrix transpose(ConstView a);

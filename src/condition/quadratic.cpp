@@ -1,0 +1,114 @@
+#include "condition/quadratic.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "parallel/spread.hpp"
+
+namespace featureflow {
+namespace {
+
+void add_row(Quadratic& sums, double residual, double noise) {
+  sums.squares += std::pow(residual / noise, 2);
+  sums.constant -= std::log(noise * std::sqrt(2 * std::numbers::pi));
+  sums.rows += 1;
+}
+
+void add_gaussian(const Binding& binding, const Condition& condition, Range range, Quadratic& sums,
+                  View gram) {
+  const auto& data = std::get<GaussianRows>(condition.rows);
+  const std::size_t probes = data.probes.size();
+  const Observation observation(binding, condition, range, data.probes, std::size_t{128} << 20);
+  Matrix weights(range.count, probes * probes);
+  const auto visit = [&](std::span<const std::uint32_t> rows, View means, View slopes) {
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      const std::size_t row = range.first + rows[i];
+      const auto mix = [&](std::size_t k) {
+        return data.weights.empty() ? 1 : data.weights(row, k);
+      };
+      double residual = data.value[row];
+      for (std::size_t k = 0; k < probes; ++k) residual -= mix(k) * means(k * rows.size() + i, 0);
+      add_row(sums, residual, data.noise[row]);
+      for (std::size_t k = 0; k < probes; ++k) {
+        const double weight = mix(k) / (data.noise[row] * data.noise[row]);
+        slopes(k * rows.size() + i, 0) = weight * residual;
+        for (std::size_t l = 0; l < probes; ++l) weights(rows[i], k * probes + l) = weight * mix(l);
+      }
+    }
+  };
+  observation.sweep(Matrix(binding.size, 1), sums.linear, visit);
+  observation.add_gram(weights, gram);
+}
+
+void add_areal_means(const Binding& binding, const Condition& condition, Range boxes,
+                     Quadratic& sums, View gram) {
+  const auto& data = std::get<ArealRows>(condition.rows);
+  const auto starts = std::span(data.starts).subspan(boxes.first, boxes.count + 1);
+  const Probe value;
+  const Observation observation(binding, condition, {starts[0], starts.back() - starts[0]},
+                                {&value, 1}, 0);
+  Matrix lines(binding.size, boxes.count), residuals(boxes.count, 1);  // both over the noise
+  const auto visit = [&](std::span<const std::uint32_t> rows, View means, View slopes) {
+    fill(slopes, 0);
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      const auto box = static_cast<std::size_t>(
+          std::ranges::upper_bound(starts, starts[0] + rows[i]) - starts.begin() - 1);
+      slopes(i, box) =
+          1 / (static_cast<double>(starts[box + 1] - starts[box]) * data.noise[boxes.first + box]);
+      residuals(box, 0) += slopes(i, box) * (data.value[boxes.first + box] - means(i, 0));
+    }
+  };
+  observation.sweep(Matrix(binding.size, boxes.count), lines, visit);
+  for (std::size_t box = 0; box < boxes.count; ++box) {
+    const double noise = data.noise[boxes.first + box];
+    add_row(sums, residuals(box, 0) * noise, noise);
+  }
+  multiply(lines, Op::plain, residuals, Op::plain, sums.linear, 1, 1);
+  add_outer(lines, Op::plain, gram);
+}
+
+}  // namespace
+
+Vector Quadratic::residual_squares(ConstView coefficients) const {
+  Vector result = column_dots(coefficients, symmetric_product(*gram, coefficients));
+  multiply(coefficients, Op::transposed, linear, Op::plain, View(result.data(), result.size(), 1),
+           -2, 1);
+  for (double& value : result) value += squares;
+  return result;
+}
+
+double Quadratic::log_likelihood(double residual_squares, double noise_scale) const {
+  return constant - rows * std::log(noise_scale) -
+         residual_squares / (2 * noise_scale * noise_scale);
+}
+
+bool is_conjugate(const Condition& condition) {
+  const auto* areal = std::get_if<ArealRows>(&condition.rows);
+  return areal != nullptr ? areal->statistic == Statistic::mean
+                          : std::holds_alternative<GaussianRows>(condition.rows);
+}
+
+Quadratic reduce_conjugate(const Communicator& comm, const Binding& binding,
+                           const Condition& condition) {
+  Quadratic sums{nullptr, Matrix(binding.size, 1)};
+  Matrix gram;
+  comm.agree([&] {
+    gram = Matrix(binding.size, binding.size);
+    const auto* areal = std::get_if<ArealRows>(&condition.rows);
+    const std::size_t rows = areal != nullptr ? areal->value.size() : condition.points.rows();
+    const std::size_t chunk = areal != nullptr ? 64 : std::size_t{1} << 18;
+    const std::size_t chunks = (rows + chunk - 1) / chunk;
+    for (std::size_t c = 0; c < chunks; ++c) {
+      (areal != nullptr ? add_areal_means : add_gaussian)(binding, condition,
+                                                          share_of(rows, c, chunks), sums, gram);
+    }
+  });
+  sum_lower(comm, gram);
+  comm.sum(sums.linear.flat());
+  for (double* total : {&sums.squares, &sums.constant, &sums.rows}) *total = comm.sum(*total);
+  sums.gram = std::make_shared<const Matrix>(std::move(gram));
+  return sums;
+}
+
+}  // namespace featureflow

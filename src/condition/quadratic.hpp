@@ -1,0 +1,27 @@
+#pragma once
+
+#include "condition/observation.hpp"
+
+namespace featureflow {
+
+/// A log-likelihood that is quadratic in the coefficients c. With its noise multiplied by nu, it is
+/// constant - rows log nu - (squares - 2 linear^T c + c^T gram c) / (2 nu^2).
+struct Quadratic {
+  std::shared_ptr<const Matrix> gram;  ///< lower triangle
+  Matrix linear;                       ///< one column
+  double squares = 0, constant = 0, rows = 0;
+
+  /// The bracket above, for each column of `coefficients`.
+  Vector residual_squares(ConstView coefficients) const;
+  double log_likelihood(double residual_squares, double noise_scale) const;
+};
+
+/// Whether a condition is linear and Gaussian: `gaussian` rows, or areal means.
+bool is_conjugate(const Condition& condition);
+
+/// The normal equations of a conjugate condition, summed over the ranks. Rows are streamed, so the
+/// memory does not grow with their number. Collective.
+Quadratic reduce_conjugate(const Communicator& comm, const Binding& binding,
+                           const Condition& condition);
+
+}  // namespace featureflow

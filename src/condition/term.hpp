@@ -1,0 +1,45 @@
+#pragma once
+
+#include "condition/observation.hpp"
+
+namespace featureflow {
+
+/// What a pass over a term's rows gives. Empty members are not computed.
+struct Tally {
+  std::span<double> log_likelihood;  ///< added to, for each particle
+  View gradient;                     ///< added to: coefficients x particles
+  View curvature;                    ///< filled: the weights of Observation::add_gram
+  std::span<double> slope_squares;   ///< one number, added to: over all rows and particles
+};
+
+/// A condition that is not conjugate, bound to a basis: this rank's part of the paper's decoded
+/// likelihood. Nothing here is collective.
+class Term {
+ public:
+  virtual ~Term() = default;
+
+  const Observation& observation() const { return observation_; }
+  virtual std::size_t rows() const = 0;
+  virtual Traits traits() const = 0;
+  /// Whether its slope jumps, as a maximum's does.
+  virtual bool kinked() const { return false; }
+  virtual void evaluate(ConstView coefficients, double noise_scale, const Tally& tally) const = 0;
+  /// For each row, at how many of the particles its log-likelihood and slopes are finite.
+  virtual std::vector<std::size_t> count_finite(ConstView coefficients) const {
+    std::vector<std::size_t> counts(rows(), coefficients.cols());
+    return counts;
+  }
+
+ protected:
+  Term(const Binding& binding, const Condition& condition, std::span<const Probe> probes)
+      : observation_(binding, condition, {0, condition.points.rows()}, probes) {}
+
+ private:
+  Observation observation_;
+};
+
+/// Both refer to the condition.
+std::unique_ptr<Term> pointwise_term(const Binding& binding, const Condition& condition);
+std::unique_ptr<Term> extreme_term(const Binding& binding, const Condition& condition);
+
+}  // namespace featureflow
