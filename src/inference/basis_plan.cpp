@@ -1,0 +1,223 @@
+#include "inference/basis_plan.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "condition/quadratic.hpp"
+#include "domain/chart.hpp"
+#include "featureflow/error.hpp"
+#include "inference/corrector.hpp"
+
+namespace featureflow {
+namespace {
+
+constexpr double most_automatic = 8000;
+
+bool is_spectral(BasisKind kind) {
+  return kind == BasisKind::sine || kind == BasisKind::laplacian;
+}
+
+// Modes below wavenumber 1 in unit volume.
+double weyl_constant(std::size_t dimensions) {
+  using std::numbers::pi;
+  return std::array{1.0, 1 / pi, 1 / (4 * pi), 1 / (6 * pi * pi)}.at(dimensions);
+}
+
+std::size_t probes_of(const Condition& condition) {
+  const auto* likelihood = std::get_if<std::shared_ptr<const Likelihood>>(&condition.rows);
+  return likelihood != nullptr ? (*likelihood)->probes().size() : 1;
+}
+
+}  // namespace
+
+Vector BasisPlan::store() const {
+  return {static_cast<double>(kind), lengthscales[0], lengthscales[1],
+          lengthscales[2],           cutoff,          static_cast<double>(features)};
+}
+
+BasisPlan BasisPlan::restore(const Vector& stored) {
+  return {static_cast<BasisKind>(stored.at(0)),
+          {stored.at(1), stored.at(2), stored.at(3)},
+          stored.at(4),
+          static_cast<std::size_t>(stored.at(5))};
+}
+
+BasisPlanner::BasisPlanner(const Settings& settings, const Conditions& conditions,
+                           const Communicator& comm)
+    : settings_(settings),
+      dimensions_(settings.domain.dimensions()),
+      replicated_(conditions.replicated) {
+  if (settings.domain.is_time(0) && dimensions_ > 1) space_axis_ = 1;
+  const Communicator rows = replicated_ ? Communicator::self() : comm;
+  for (const Condition& condition : conditions.items) {
+    const auto* areal = std::get_if<ArealRows>(&condition.rows);
+    const double points = rows.sum(static_cast<double>(condition.points.rows()));
+    rows_ += areal != nullptr ? rows.sum(static_cast<double>(areal->value.size())) : points;
+    if (is_conjugate(condition)) {
+      conjugates_ += 1;
+    } else {
+      guided_probes_ += points * static_cast<double>(probes_of(condition));
+    }
+    for (const Offset& offset : condition.offsets) offsets_ += double(offset.keys.rows());
+  }
+}
+
+bool BasisPlanner::automatic_size() const {
+  return is_spectral(settings_.basis.kind) && !settings_.basis.features;
+}
+
+// A wall 2.5 length scales away changes an RBF prior's variance by 4e-6, and one at 2 by 3e-4.
+PerAxis BasisPlanner::padding(const BasisPlan& plan) const {
+  PerAxis result{};
+  for (std::size_t a = 0; a < dimensions_; ++a) {
+    const bool given =
+        settings_.basis.padding && (dimensions_ == 1 || !settings_.domain.is_time(a));
+    result[a] = given ? settings_.basis.padding.value()
+                      : (dimensions_ == 3 ? 2 : 2.5) * plan.lengthscales[a];
+  }
+  return result;
+}
+
+// Modes below a scaled wavenumber of 1.
+double BasisPlanner::density(const BasisPlan& plan) const {
+  const PerAxis pad = padding(plan);
+  const Chart::Box box = Chart(settings_.domain).box();
+  const bool masked = plan.kind == BasisKind::laplacian;
+  double volume = masked ? padded_volume(settings_.domain, pad[space_axis_]) : 1;
+  for (std::size_t a = 0; a < dimensions_; ++a) {
+    if (!masked || settings_.domain.is_time(a)) volume *= box.high[a] - box.low[a] + 2 * pad[a];
+    volume /= plan.lengthscales[a];
+  }
+  return weyl_constant(dimensions_) * volume;
+}
+
+// The variance left out should be a twentieth of the posterior's where the conditions are.
+double BasisPlanner::tolerable_tail(double density, double information) const {
+  const double freedom = std::min(rows_, std::max(1.0, density * std::pow(2.5, dimensions_)));
+  return information > 0 ? std::clamp(0.05 * freedom / information, 1e-14, 1.0) : 1;
+}
+
+BasisPlan BasisPlanner::plan(BasisKind kind, const Prior& prior, double information) const {
+  BasisPlan plan{kind};
+  const bool needs_prior = kind != BasisKind::laplacian || !settings_.basis.features ||
+                           (!settings_.basis.padding && has_open_edge(settings_.domain));
+  if (needs_prior || !prior.lengthscales.empty()) {
+    plan.lengthscales = axis_lengthscales(prior, settings_.domain);
+  }
+  if (kind == BasisKind::dense) {
+    plan.features = settings_.domain.inside_nodes().size();
+    return plan;
+  }
+  const double modes = density(plan), power = static_cast<double>(dimensions_);
+  const auto count = [&](double tail) {
+    return modes * std::pow(spectral_cutoff(prior.kernel, dimensions_, tail), power);
+  };
+  // The more features cost, the more of the prior's variance may be left out.
+  double features = std::max({8.0, std::min(count(1e-12), guided_probes_ > 0 ? 128.0 : 300.0),
+                              std::min(count(2e-5), 2000.0), std::min(count(1e-3), 4000.0),
+                              std::min(count(2e-2), most_automatic)});
+  // Features beyond a few for each row buy nothing, and guided conditions pay dearly for them.
+  double affordable = std::clamp(4 * rows_, 2000.0, most_automatic);
+  if (guided_probes_ > 0) affordable = std::min(affordable, 3 * features);
+  features = std::max(features, std::min(count(tolerable_tail(modes, information)), affordable));
+  if (kind == BasisKind::fourier) features = std::clamp(2 * features, 1024.0, most_automatic);
+  plan.features = settings_.basis.features.value_or(static_cast<std::size_t>(std::ceil(features)));
+  plan.cutoff = std::pow(static_cast<double>(plan.features) / modes, 1 / power);
+  return plan;
+}
+
+bool BasisPlanner::serves(const BasisPlan& have, const BasisPlan& want) const {
+  if (!is_spectral(have.kind)) return have.features * 10 >= want.features * 8;
+  const bool walled = have.kind == BasisKind::laplacian && !has_open_edge(settings_.domain);
+  if (walled && !automatic_size() && !settings_.domain.find_axis("time")) return true;
+  for (std::size_t a = 0; a < dimensions_; ++a) {
+    const double ratio = want.lengthscales[a] / have.lengthscales[a];
+    if (ratio > 1.15 || have.cutoff * ratio < 0.95 * want.cutoff) return false;
+  }
+  return true;
+}
+
+EigenRequest BasisPlanner::eigen_request(const BasisPlan& plan, double margin) const {
+  const BasisOptions& options = settings_.basis;
+  EigenRequest request{options.boundary.value_or(Boundary::dirichlet), padding(plan)[space_axis_],
+                       options.padding.has_value()};
+  if (!request.exact_padding && margin == 1) request.padding *= 0.8;
+  if (options.features && !settings_.domain.find_axis("time")) {
+    request.modes = *options.features;
+  } else {
+    // Weyl's law overcounts between walls, so a fixed size asks for more.
+    request.wavenumber =
+        margin * (options.features ? 1.3 : 1) * plan.cutoff / plan.lengthscales[space_axis_];
+    request.modes = 1;
+  }
+  return request;
+}
+
+ModeSelection BasisPlanner::selection(const BasisPlan& plan) const {
+  const std::size_t time = settings_.domain.find_axis("time").value_or(0);
+  return {plan.lengthscales[space_axis_], plan.lengthscales[time], padding(plan)[time], plan.cutoff,
+          settings_.basis.features};
+}
+
+double BasisPlanner::bytes(const BasisPlan& plan, std::size_t ranks) const {
+  const SamplerOptions& sampler = settings_.sampler;
+  const double n = static_cast<double>(plan.features) + offsets_;
+  const auto draws = static_cast<double>(sampler.draws);
+  double squares = conjugates_ + (conjugates_ > 0 ? 1 : 0), columns = 3 * draws, rows = 0;
+  if (plan.kind == BasisKind::dense) squares += 1;
+  if (guided_probes_ > 0) {
+    const bool corrected = sampler.method == Method::calibrated;
+    squares += corrected ? 4 : 0;
+    columns += corrected ? 2 * draws + 40.0 * static_cast<double>(chains_for(sampler.draws))
+                         : 2 * draws * static_cast<double>(sampler.bridge_draws);
+    // Large sets of rows share about one node in 25, and have 16 weights each.
+    const double mine = guided_probes_ / (replicated_ ? 1 : static_cast<double>(ranks));
+    const double nodes = std::min(mine, 2000 + mine / 25);
+    rows = std::min(nodes * n, Decoder::default_keep / 8.0) + 18 * mine;
+  }
+  double total = 8 * (squares * n * n + columns * n + rows + std::min(rows_, 2048.0) * n);
+  if (plan.kind == BasisKind::laplacian && n < 1e6) {
+    const EigenMemory eigen = eigenbasis_memory(settings_.domain, eigen_request(plan, 1.1), ranks);
+    total = std::max(eigen.solving, total + eigen.holding);
+  }
+  return total;
+}
+
+void BasisPlanner::review(const BasisPlan& plan, const Prior& prior, double information,
+                          Reporter& log) const {
+  const BasisOptions& options = settings_.basis;
+  const bool walled = options.padding == 0.0
+                          ? is_spectral(plan.kind)
+                          : plan.kind == BasisKind::laplacian && has_wall(settings_.domain);
+  if (options.boundary && !walled) {
+    log.warn(
+        "basis.boundary has no wall to apply to: use kind = \"laplacian\" with a mask, or padding "
+        "= 0");
+  }
+  if (plan.kind == BasisKind::dense) return;
+  if (const double stretch = Chart(settings_.domain).stretch();
+      plan.kind != BasisKind::laplacian && stretch > 1.1) {
+    log.warn(
+        fmt::format("the map projection shortens the length scale by up to {:.0f}% on this "
+                    "domain; basis.kind = \"laplacian\" works on the sphere itself",
+                    100 * (1 - 1 / stretch)));
+  }
+  BasisPlan now = plan;
+  now.lengthscales = axis_lengthscales(prior, settings_.domain);
+  const double modes = density(now), power = static_cast<double>(dimensions_);
+  const double tail =
+      spectral_tail(prior.kernel, dimensions_, std::pow(double(plan.features) / modes, 1 / power));
+  const double tolerable = std::clamp(20 * tolerable_tail(modes, information), 1e-5, 5e-3);
+  if (tail <= tolerable) return;
+  log.warn(fmt::format(
+      "{} features leave out detail of about {:.2g}% of the prior's standard deviation, so error "
+      "bars may be too narrow; set basis.features to about {:.0f}, or use a smaller domain or a "
+      "smoother kernel",
+      plan.features, 100 * std::sqrt(tail),
+      modes * std::pow(spectral_cutoff(prior.kernel, dimensions_, tolerable / 4), power)));
+}
+
+}  // namespace featureflow

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "basis/laplacian.hpp"
+#include "inference/infer.hpp"
+#include "prior/spectrum.hpp"
+
+namespace featureflow {
+
+/// What a basis is built for. With the settings it fixes the basis, so checkpoints store this.
+struct BasisPlan {
+  BasisKind kind = BasisKind::sine;
+  PerAxis lengthscales{1, 1, 1};
+  double cutoff = 0;         ///< the highest wavenumber, in units of those length scales
+  std::size_t features = 0;  ///< by Weyl's law; a Laplacian basis may differ a little
+
+  Vector store() const;
+  static BasisPlan restore(const Vector& stored);
+};
+
+/// Sizes and pads bases. Too small a basis gives confident nonsense, and how small is too small
+/// depends on how much the conditions can see.
+class BasisPlanner {
+ public:
+  /// Collective.
+  BasisPlanner(const Settings& settings, const Conditions& conditions, const Communicator& comm);
+
+  /// `information` is the conditions' total precision times the prior's variance, as they bear on
+  /// the finest modes; 0 if it is not known yet.
+  BasisPlan plan(BasisKind kind, const Prior& prior, double information) const;
+  /// Whether a basis built for `have` is good enough where `want` is asked for.
+  bool serves(const BasisPlan& have, const BasisPlan& want) const;
+  bool automatic_size() const;
+
+  PerAxis padding(const BasisPlan& plan) const;
+  /// The least that will do. A margin above 1 leaves room for learning to go on.
+  EigenRequest eigen_request(const BasisPlan& plan, double margin) const;
+  ModeSelection selection(const BasisPlan& plan) const;
+  /// The most that inference holds on one of `ranks` ranks.
+  double bytes(const BasisPlan& plan, std::size_t ranks) const;
+  /// Warns of what the basis leaves out or cannot honour.
+  void review(const BasisPlan& plan, const Prior& prior, double information, Reporter& log) const;
+
+ private:
+  double density(const BasisPlan& plan) const;
+  double tolerable_tail(double density, double information) const;
+
+  const Settings& settings_;
+  std::size_t dimensions_, space_axis_ = 0;
+  bool replicated_;
+  double rows_ = 0, conjugates_ = 0, guided_probes_ = 0, offsets_ = 0;
+};
+
+}  // namespace featureflow

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "inference/model.hpp"
+
+namespace featureflow {
+
+/// The exact posterior of the coefficients under the conjugate conditions (section 3.3), as an
+/// affine map of a standard normal z: c = centre + scale (mean + root^-T z). That is the law of
+/// Matheron's rule, without its extra dimension for each row.
+class Conjugate {
+ public:
+  /// The slopes of the log evidence.
+  struct Slopes {
+    Vector log_scale;
+    Vector informed;  ///< the share of each weight's prior variance that the conditions remove
+    Matrix centre;
+    Vector log_noise;  ///< of each condition; zero unless asked for
+  };
+
+  /// `surrogate`, if given, joins the conjugate conditions. Collective.
+  Conjugate(const Model& model, const Hyperparameters& theta, const Quadratic* surrogate = nullptr);
+
+  /// Equation 43; minus infinity if the precision is too ill-conditioned to factor.
+  double log_evidence() const { return log_evidence_; }
+  /// Collective.
+  Slopes slopes(bool of_noise) const;
+
+  /// These spread their solves over `comm`.
+  Matrix coefficients(const Communicator& comm, Matrix latent) const;
+  /// Turns gradients in c, as columns, into gradients in z.
+  Matrix pull_back(const Communicator& comm, Matrix gradient) const;
+  /// Turns lower(curvature) in c into one in z.
+  Matrix pull_back_curvature(Matrix curvature) const;
+  Matrix latent(Matrix coefficients) const;
+
+ private:
+  struct Source {
+    const Quadratic* quadratic;
+    double noise_scale;
+  };
+
+  const Model& model_;
+  std::size_t conditions_;
+  std::vector<Source> sources_;  ///< the model's exact conditions, then the surrogate
+  Vector scale_;
+  Matrix mean_;        ///< of the weights xi
+  Matrix mean_field_;  ///< of the coefficients
+  Matrix root_;        ///< of the precision of xi; empty for the identity
+  double log_evidence_ = 0;
+};
+
+}  // namespace featureflow

@@ -1,0 +1,157 @@
+#include "inference/infer.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "inference/corrector.hpp"
+#include "inference/learning.hpp"
+#include "inference/monte_carlo_flow.hpp"
+#include "inference/polish.hpp"
+#include "numerics/blas.hpp"
+#include "numerics/random.hpp"
+
+namespace featureflow {
+namespace {
+
+void note_corrector(const Corrected& corrected, std::size_t chains, Inference& result,
+                    Reporter& log) {
+  Record& diagnostics = result.diagnostics;
+  diagnostics.set("rhat", corrected.mixing.rhat);
+  diagnostics.set("ess", corrected.mixing.ess);
+  diagnostics.set("acceptance", corrected.acceptance);
+  diagnostics.set("chains", static_cast<double>(chains));
+  diagnostics.set("iterations", static_cast<double>(corrected.iterations));
+  diagnostics.set("gradient_evaluations", static_cast<double>(corrected.evaluations));
+  diagnostics.set("restarted", static_cast<double>(corrected.restarted));
+  if (corrected.restarted > 0) {
+    log.warn(
+        fmt::format("{} times, one of the {} chains lay in a mode far below the best and was "
+                    "restarted from a better one; the draws leave those modes out",
+                    corrected.restarted, chains));
+  }
+  if (!corrected.converged) {
+    log.warn(fmt::format(
+        "the draws have not converged: R-hat is {:.3f} (at most {} is wanted) and the effective "
+        "sample size {:.0f}, after {} gradient evaluations a chain; raise sampler.budget, soften "
+        "the sharpest conditions, or add data if the posterior has several modes",
+        corrected.mixing.rhat, rhat_limit, corrected.mixing.ess, corrected.evaluations));
+  }
+}
+
+// The curvature-guided flow, then its corrector.
+Matrix sample_calibrated(const Target& target, const SamplerOptions& options, Session& session,
+                         Inference& result) {
+  const std::size_t chains = chains_for(options.draws);
+  std::optional<Mode> mode;
+  {
+    const Phase phase(session.reporter, "flow");
+    if (target.model().shape().unimodal) mode = find_mode(target, target.finite_start());
+    if (!session.state.has("flowed")) {
+      const FlowResult flow =
+          curvature_flow(target, mode ? &*mode : nullptr, chains, options, session);
+      session.state.set("flowed/latent", flow.latent);
+      session.state.set("flowed/energy", flow.guidance_energy);
+    }
+  }
+  const Phase phase(session.reporter, "corrector");
+  Corrected corrected = correct(target, mode ? &*mode : nullptr,
+                                session.state.matrix("flowed/latent"), options, session);
+  result.diagnostics.set("guidance_energy", session.state.number("flowed/energy"));
+  note_corrector(corrected, chains, result, session.reporter);
+  result.converged = corrected.converged;
+  // Beyond this the two sides of the bridge hardly overlap, and the error itself is not known.
+  if (corrected.log_evidence && corrected.log_evidence->standard_error < 0.7) {
+    result.log_evidence = target.conjugate().log_evidence() + corrected.log_evidence->value;
+    result.log_evidence_se = corrected.log_evidence->standard_error;
+  }
+  return std::move(corrected.latent);
+}
+
+Matrix sample(const Target& target, const SamplerOptions& options, Session& session,
+              Inference& result) {
+  const bool calibrated = options.method == Method::calibrated;
+  if (!target.model().guided()) {
+    const Phase phase(session.reporter, "flow");
+    result.converged = calibrated;
+    result.log_evidence = target.conjugate().log_evidence();
+    result.log_evidence_se = 0;
+    return normal_columns(target.size(), options.draws, options.seed, Purpose::draw);
+  }
+  if (calibrated && !target.model().shape().kinked) {
+    return sample_calibrated(target, options, session, result);
+  }
+  const Phase phase(session.reporter, "flow");
+  target.finite_start();
+  FlowResult flow =
+      (calibrated ? polished_flow : monte_carlo_flow)(target, options.draws, options, session);
+  result.diagnostics.set("guidance_energy", flow.guidance_energy);
+  session.reporter.warn(
+      calibrated ? "areal maxima and minima cannot be sampled exactly: the draws fit them, but "
+                   "their spread is approximate"
+                 : "the monte-carlo sampler has no corrector, so its error bars may be wrong; "
+                   "sampler.method = \"calibrated\" has one");
+  return std::move(flow.latent);
+}
+
+Record history_of(const Learned& learned, const Unknowns& unknowns) {
+  Record history;
+  const std::size_t count = unknowns.items().size();
+  for (std::size_t i = 0; i <= count && count > 0; ++i) {
+    Vector values;
+    for (std::size_t t = 0; t < learned.history.rows(); ++t) {
+      const auto row = learned.history.row(t);
+      values.push_back(i < count ? unknowns.value({row.begin(), row.end() - 1}, i) : row.back());
+    }
+    history.set(i < count ? unknowns.items()[i].name : "features", std::move(values));
+  }
+  return history;
+}
+
+}  // namespace
+
+Inference infer(const Settings& settings, const Conditions& conditions, Session& session) {
+  const Unknowns unknowns(settings.learning, settings.prior, conditions);
+  const bool learns_mean = unknowns.has(Unknowns::Kind::mean);
+  ModelFactory factory(settings, conditions, learns_mean, session);
+  const Lesson lesson{settings, unknowns, factory, session};
+  const Learned learned = learn(lesson);
+
+  const Phase phase(session.reporter, "conjugate");
+  const Target target = lesson.target(learned.plan, learned.point);
+  const Model& model = target.model();
+  const Hyperparameters& theta = target.theta();
+  const std::size_t features = model.basis()->size();
+  factory.planner().review(learned.plan, theta.prior, learned.information, session.reporter);
+
+  Inference result{.noise_scales = theta.noise_scales, .history = history_of(learned, unknowns)};
+  const Matrix coefficients =
+      target.coefficients(sample(target, settings.sampler, session, result));
+  result.field = {settings.domain, theta.prior, model.basis(),
+                  Matrix(coefficients.view().row_range(0, features))};
+  result.offsets = Matrix(
+      coefficients.view().row_range(features, model.size() - features - (learns_mean ? 1 : 0)));
+  Model::Fit fit =
+      model.fit(columns_of(coefficients, {0, std::min<std::size_t>(coefficients.cols(), 64)}),
+                theta.noise_scales);
+  result.diagnostics.set("log_likelihood", std::move(fit.log_likelihood));
+  result.diagnostics.set("misfit", std::move(fit.misfit));
+  return result;
+}
+
+Forecast forecast(const Settings& settings, const Conditions& conditions, const Communicator& comm,
+                  std::size_t ranks) {
+  const Unknowns checked(settings.learning, settings.prior, conditions);
+  const BasisPlanner planner(settings, conditions, comm);
+  const BasisPlan plan = planner.plan(settings.basis.kind, settings.prior, 0);
+  return {plan.features, planner.bytes(plan, ranks)};
+}
+
+Record eigenbasis_for(const Settings& settings, Session& session) {
+  const Conditions none;
+  ModelFactory factory(settings, none, false, session);
+  factory.prepare(factory.planner().plan(BasisKind::laplacian, settings.prior, 0));
+  return store_eigenbasis(*factory.eigenbasis());
+}
+
+}  // namespace featureflow

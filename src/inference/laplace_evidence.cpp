@@ -1,0 +1,70 @@
+#include "inference/laplace_evidence.hpp"
+
+#include <cmath>
+
+#include "numerics/blas.hpp"
+
+namespace featureflow {
+
+Quadratic expand_likelihood(const Target& target, const Matrix& coefficients) {
+  const Model& model = target.model();
+  const Particles at = model.evaluate(coefficients, target.theta().noise_scales, Wanted::both);
+  Quadratic result{model.curvature(coefficients, target.theta().noise_scales), at.gradient};
+  const Matrix pushed = symmetric_product(*result.gram, coefficients);
+  add(pushed, result.linear);
+  result.constant = at.value(0, 0) - dot(at.gradient.flat(), coefficients.flat()) -
+                    dot(pushed.flat(), coefficients.flat()) / 2;
+  return result;
+}
+
+// The scales are cheap and smooth, so differences serve every basis and kernel alike.
+Matrix log_scale_slopes(const Model& model, const Unknowns& unknowns, const Vector& point) {
+  constexpr double step = 1e-4;
+  Matrix slopes(point.size(), model.size());
+  for (std::size_t i = 0; i < point.size(); ++i) {
+    Vector moved = point;
+    moved[i] = point[i] + step;
+    const Vector above = model.scale(unknowns.at(moved).prior);
+    moved[i] = point[i] - step;
+    const Vector below = model.scale(unknowns.at(moved).prior);
+    for (std::size_t j = 0; j < above.size(); ++j) {
+      if (above[j] != below[j]) slopes(i, j) = std::log(above[j] / below[j]) / (2 * step);
+    }
+  }
+  return slopes;
+}
+
+Slope quadratic_evidence(const Model& model, const Quadratic* surrogate, const Unknowns& unknowns,
+                         const Vector& point) {
+  using Kind = Unknowns::Kind;
+  const Hyperparameters theta = unknowns.at(point);
+  const Conjugate posterior(model, theta, surrogate);
+  const std::size_t count = point.size();
+  Slope result{posterior.log_evidence(), Vector(count), Matrix(count, count)};
+  if (!std::isfinite(result.value)) return result;
+
+  const Conjugate::Slopes slopes = posterior.slopes(unknowns.has(Kind::noise));
+  Matrix scales = log_scale_slopes(model, unknowns, point);
+  for (std::size_t i = 0; i < count; ++i) {
+    result.gradient[i] = dot(scales.row(i), slopes.log_scale);
+    for (std::size_t j = 0; j < model.size(); ++j) scales(i, j) *= slopes.informed[j];
+  }
+  // The information is exact where the weights' posteriors are independent.
+  multiply(scales, Op::plain, scales, Op::transposed, result.curvature, 2);
+  for (std::size_t i = 0; i < count; ++i) {
+    const Unknowns::Item& item = unknowns.items()[i];
+    if (item.kind == Kind::mean) {
+      const double unit = std::sqrt(unknowns.start().prior.variance);
+      result.gradient[i] = unit * slopes.centre(model.size() - 1, 0);
+      result.curvature(i, i) = 4 * unit * unit / theta.prior.variance;
+    }
+    for (const auto& [condition, quadratic] : model.exact()) {
+      if (item.kind != Kind::noise || item.index != condition) continue;
+      result.gradient[i] = slopes.log_noise[condition];
+      result.curvature(i, i) = 2 * quadratic.rows;
+    }
+  }
+  return result;
+}
+
+}  // namespace featureflow

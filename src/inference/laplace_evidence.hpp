@@ -1,0 +1,21 @@
+#pragma once
+
+#include "inference/target.hpp"
+#include "numerics/maximise.hpp"
+
+namespace featureflow {
+
+/// The guided conditions' log-likelihood, expanded to second order about one column of
+/// coefficients. Collective.
+Quadratic expand_likelihood(const Target& target, const Matrix& coefficients);
+
+/// The log evidence of the conjugate conditions and of `surrogate` (which may be null) at a point
+/// of the unknowns, with its gradient and Fisher information. It takes a factorisation but no pass
+/// over the rows, so the unknowns must not change the basis's functions. Collective.
+Slope quadratic_evidence(const Model& model, const Quadratic* surrogate, const Unknowns& unknowns,
+                         const Vector& point);
+
+/// The derivative of each coefficient's log scale in each unknown: unknowns x coefficients.
+Matrix log_scale_slopes(const Model& model, const Unknowns& unknowns, const Vector& point);
+
+}  // namespace featureflow

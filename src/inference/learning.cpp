@@ -1,0 +1,179 @@
+#include "inference/learning.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "domain/chart.hpp"
+#include "numerics/blas.hpp"
+#include "numerics/random.hpp"
+
+namespace featureflow {
+namespace {
+
+// Far from the answer, a box's sines find the length scale as well as the mask's eigenfunctions
+// would, and spare an eigensolve in each round. Not so for a differential equation.
+bool wants_pilot(const Lesson& lesson, const Conditions& conditions) {
+  const auto second_order = [](const Condition& condition) {
+    std::vector<Probe> probes;
+    if (const auto* rows = std::get_if<GaussianRows>(&condition.rows)) probes = rows->probes;
+    if (const auto* rows = std::get_if<std::shared_ptr<const Likelihood>>(&condition.rows)) {
+      probes = (*rows)->probes();
+    }
+    return std::ranges::any_of(probes, [](Probe probe) { return probe.total_order() > 1; });
+  };
+  const Settings& settings = lesson.settings;
+  return settings.basis.kind == BasisKind::laplacian && !settings.basis.features &&
+         settings.learning.scheme == Scheme::evidence &&
+         lesson.unknowns.has(Unknowns::Kind::lengthscale) &&
+         Chart(settings.domain).stretch() < 1.5 &&
+         std::ranges::none_of(conditions.items, second_order);
+}
+
+// With nothing to learn, a round only checks that the basis is fine enough for the conditions.
+Outcome sizing_round(const Lesson& lesson, Learned& learned) {
+  if (!lesson.factory.planner().automatic_size()) return {.settled = true};
+  const Prior& prior = lesson.settings.prior;
+  const ModelPointer model = lesson.factory.model(learned.plan, prior);
+  Matrix coefficients = model->centre(prior);
+  if (model->guided() && !model->shape().constant_curvature) {
+    const Target target(model, lesson.unknowns.start());
+    const Particles start = target.finite_start();
+    coefficients = target.coefficients(
+        model->shape().unimodal ? find_mode(target, start, 10).point.position : start.position);
+  }
+  learned.information = measure_information(*model, lesson.unknowns.start(), coefficients);
+  return {.settled = true};
+}
+
+Outcome play_round(const Lesson& lesson, Learned& learned) {
+  if (lesson.unknowns.items().empty()) return sizing_round(lesson, learned);
+  const Scheme scheme = lesson.settings.learning.scheme;
+  if (scheme == Scheme::evidence) return evidence_round(lesson, learned);
+  return scheme == Scheme::outer ? outer_round(lesson, learned) : online_round(lesson, learned);
+}
+
+void report_round(const Lesson& lesson, const Learned& learned, std::size_t features) {
+  if (learned.point.empty()) return;
+  std::string line = fmt::format("learning, round {}, {} features:", learned.round, features);
+  for (std::size_t i = 0; i < learned.point.size(); ++i) {
+    line += fmt::format(" {} {:.4g}", lesson.unknowns.items()[i].name,
+                        lesson.unknowns.value(learned.point, i));
+  }
+  lesson.session.reporter.info(line);
+}
+
+}  // namespace
+
+void Learned::record(std::size_t features) {
+  Vector values(history.flat().begin(), history.flat().end());
+  values.insert(values.end(), point.begin(), point.end());
+  values.push_back(static_cast<double>(features));
+  history = Matrix(history.rows() + 1, point.size() + 1, std::move(values));
+}
+
+Record Learned::store() const {
+  Record record;
+  record.set("point", point);
+  record.set("plan", plan.store());
+  record.set("information", information);
+  record.set("round", static_cast<double>(round));
+  record.set("mode", mode);
+  record.set("moments", moments);
+  record.set("history", history);
+  return record;
+}
+
+Learned Learned::restore(const Record& record) {
+  return {record.vector("point"),       BasisPlan::restore(record.vector("plan")),
+          record.number("information"), record.count("round"),
+          record.matrix("mode"),        record.matrix("moments"),
+          record.matrix("history")};
+}
+
+Target Lesson::target(const BasisPlan& plan, const Vector& point) const {
+  Hyperparameters theta = unknowns.at(point);
+  ModelPointer model = factory.model(plan, theta.prior);
+  return {std::move(model), std::move(theta)};
+}
+
+SamplerOptions Lesson::round_options(std::size_t round) const {
+  SamplerOptions options = settings.sampler;
+  options.seed = Random(options.seed, Purpose::learning, round)();
+  return options;
+}
+
+double measure_information(const Model& model, const Hyperparameters& theta,
+                           ConstView coefficients) {
+  const std::optional<double> volume = model.basis()->volume();
+  if (!volume) return 0;
+  const std::size_t size = model.basis()->size(), finest = size / 10 + 1;
+  double total = 0;
+  const auto add_finest = [&](const Matrix& gram, double noise) {
+    for (std::size_t j = size - finest; j < size; ++j) total += gram(j, j) / (noise * noise);
+  };
+  for (const auto& [c, quadratic] : model.exact())
+    add_finest(*quadratic.gram, theta.noise_scales[c]);
+  if (model.guided()) add_finest(*model.curvature(coefficients, theta.noise_scales), 1);
+  return theta.prior.variance * *volume * total / static_cast<double>(finest);
+}
+
+Learned learn(const Lesson& lesson) {
+  Session& session = lesson.session;
+  if (session.state.has("learned")) return Learned::restore(session.state.group("learned"));
+  const Phase phase(session.reporter, lesson.unknowns.items().empty() ? "basis" : "learning");
+  const BasisPlanner& planner = lesson.factory.planner();
+  const BasisKind kind = lesson.settings.basis.kind;
+  const LearningOptions& options = lesson.settings.learning;
+  const std::size_t most = options.rounds.value_or(options.scheme == Scheme::outer ? 60 : 40);
+
+  Learned learned{lesson.unknowns.start_point()};
+  if (session.state.has("learning")) {
+    learned = Learned::restore(session.state.group("learning"));
+  } else {
+    const bool pilot = wants_pilot(lesson, lesson.factory.conditions());
+    learned.plan = planner.plan(pilot ? BasisKind::sine : kind, lesson.settings.prior, 0);
+    learned.record(learned.plan.features);
+  }
+  for (;;) {
+    if (learned.plan.kind == kind && !session.state.has("stage")) {
+      session.state.set("stage", learned.store());
+    }
+    // Starting again on a new eigenbasis gives the very draws of a run that finds it cached.
+    if (lesson.factory.prepare(learned.plan))
+      learned = Learned::restore(session.state.group("stage"));
+    session.state.set("learning", learned.store());
+    if (!session.state.has("flow") && !session.state.has("polish")) {
+      session.pause("round", [] { return Record(); });
+    }
+
+    const Outcome outcome = play_round(lesson, learned);
+    ++learned.round;
+    report_round(lesson, learned, learned.plan.features);
+    const bool spent = outcome.last || (learned.round >= most && !learned.point.empty());
+    const BasisPlan wanted =
+        planner.plan(outcome.bounded && !spent ? learned.plan.kind : kind,
+                     lesson.unknowns.at(learned.point).prior, learned.information);
+    const bool serves = wanted.kind == learned.plan.kind && planner.serves(learned.plan, wanted);
+    if (!serves) {
+      learned.plan = wanted;
+      learned.mode = {};
+    }
+    if (serves && outcome.settled) break;
+    if (!spent) continue;
+    if (options.scheme == Scheme::evidence) {
+      session.reporter.warn(
+          fmt::format("learning had not settled after {} rounds; raise "
+                      "learning.rounds, or start nearer the answer",
+                      most));
+    }
+    if (!lesson.factory.prepare(learned.plan)) break;
+    learned = Learned::restore(session.state.group("stage"));
+  }
+  session.state.erase("learning");
+  session.state.erase("stage");
+  session.state.set("learned", learned.store());
+  return learned;
+}
+
+}  // namespace featureflow

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "inference/model_factory.hpp"
+#include "inference/newton.hpp"
+
+namespace featureflow {
+
+/// Where learning stands: all that a checkpoint needs of it between rounds.
+struct Learned {
+  Vector point;  ///< of the Unknowns
+  BasisPlan plan;
+  double information = 0;  ///< see BasisPlanner::plan
+  std::size_t round = 0;
+  Matrix mode;     ///< the last round's coefficients, while the basis stays; may be empty
+  Matrix moments;  ///< Adam's: the gradient's first and second, and the count of updates
+  Matrix history;  ///< updates x (unknowns, then features)
+
+  void record(std::size_t features);
+  Record store() const;
+  static Learned restore(const Record& record);
+};
+
+/// What a round of any scheme works with.
+struct Lesson {
+  const Settings& settings;
+  const Unknowns& unknowns;
+  ModelFactory& factory;
+  Session& session;
+
+  Target target(const BasisPlan& plan, const Vector& point) const;
+  /// The sampler's options with a seed of this round's own.
+  SamplerOptions round_options(std::size_t round) const;
+};
+
+/// How a round ended.
+struct Outcome {
+  bool settled = false;  ///< another round on the same basis would change nothing
+  bool bounded = false;  ///< a length scale went as far as this basis lets it
+  bool last = false;     ///< the scheme is over, even if the basis now has to change
+};
+
+/// One round of each scheme, on the basis of `learned.plan`. Collective.
+Outcome evidence_round(const Lesson& lesson, Learned& learned);
+Outcome outer_round(const Lesson& lesson, Learned& learned);
+Outcome online_round(const Lesson& lesson, Learned& learned);
+
+/// Learns the unknowns, if any, and grows the basis until it serves them. Collective.
+Learned learn(const Lesson& lesson);
+
+/// The conditions' information on the finest modes, at these coefficients. Collective.
+double measure_information(const Model& model, const Hyperparameters& theta,
+                           ConstView coefficients);
+
+}  // namespace featureflow

@@ -1,0 +1,184 @@
+#include "inference/model.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include "featureflow/error.hpp"
+#include "parallel/spread.hpp"
+
+namespace featureflow {
+namespace {
+
+double average(const Vector& values) {
+  return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
+}
+
+}  // namespace
+
+Model::Model(const Communicator& comm, const Conditions& conditions, BasisPointer basis,
+             const Prior& prior, bool learns_mean)
+    : ranks_(comm),
+      row_ranks_(conditions.replicated ? Communicator::self() : comm),
+      conditions_(conditions),
+      basis_(std::move(basis)),
+      bound_mean_(prior.mean),
+      learns_mean_(learns_mean) {
+  std::vector<std::size_t> first_offsets;
+  for (const Condition& condition : conditions.items) {
+    first_offsets.push_back(basis_->size() + offset_sds_.size());
+    for (const Offset& offset : condition.offsets) {
+      offset_sds_.insert(offset_sds_.end(), offset.keys.rows(), offset.sd);
+    }
+  }
+  size_ = basis_->size() + offset_sds_.size() + (learns_mean ? 1 : 0);
+
+  for (std::size_t c = 0; c < conditions.items.size(); ++c) {
+    const Condition& condition = conditions.items[c];
+    const Binding binding{basis_, &prior, size_, first_offsets[c], learns_mean};
+    if (is_conjugate(condition)) {
+      exact_.push_back({c, reduce_conjugate(row_ranks_, binding, condition)});
+      continue;
+    }
+    const auto make =
+        std::holds_alternative<ArealRows>(condition.rows) ? extreme_term : pointwise_term;
+    row_ranks_.agree([&] { guided_.push_back({c, make(binding, condition)}); });
+    const Term& term = *guided_.back().term;
+    shape_.unimodal = shape_.unimodal && term.traits().unimodal;
+    shape_.constant_curvature = shape_.constant_curvature && term.traits().constant_curvature;
+    shape_.kinked = shape_.kinked || term.kinked();
+    shape_.probes += row_ranks_.sum(static_cast<double>(term.rows() * term.observation().probes()));
+  }
+}
+
+bool Model::guides(std::size_t condition) const {
+  return std::ranges::find(guided_, condition, &Guided::condition) != guided_.end();
+}
+
+Vector Model::scale(const Prior& prior) const {
+  Vector result = basis_->scale(prior);
+  // Far below rounding already; smaller ones would make subnormal products, which are slow.
+  const double least = 1e-20 * std::ranges::max(result) + 1e-140;
+  for (double& value : result) value = std::max(value, least);
+  result.insert(result.end(), offset_sds_.begin(), offset_sds_.end());
+  result.resize(size_, 0);
+  return result;
+}
+
+Matrix Model::centre(const Prior& prior) const {
+  Matrix result(size_, 1);
+  if (learns_mean_) result(size_ - 1, 0) = prior.mean - bound_mean_;
+  return result;
+}
+
+Particles Model::evaluate(Matrix coefficients, const Vector& noise_scales, Wanted wanted) const {
+  const std::size_t particles = coefficients.cols();
+  const std::size_t slopes = wanted == Wanted::value ? 0 : size_;
+  Matrix packed(slopes + 1, particles);
+  Tally tally{.gradient = packed.view().row_range(0, slopes)};
+  if (wanted != Wanted::gradient) tally.log_likelihood = packed.row(slopes);
+  for (const auto& [condition, term] : guided_) {
+    term->evaluate(coefficients, noise_scales[condition], tally);
+  }
+  row_ranks_.sum(packed.flat());
+
+  const Vector squares = column_dots(tally.gradient, tally.gradient);
+  for (std::size_t j = 0; j < particles; ++j) {
+    if (std::isfinite(packed(slopes, j) + squares[j])) continue;
+    fill(columns_of(packed, {j, 1}), 0);
+    packed(slopes, j) = -std::numeric_limits<double>::infinity();
+  }
+  return {std::move(coefficients), Matrix(tally.gradient),
+          Matrix(packed.view().row_range(slopes, 1))};
+}
+
+Matrix Model::weights_of(const Guided& guided, ConstView coefficients, const Vector& noise_scales,
+                         Tally tally) {
+  const Observation& observation = guided.term->observation();
+  Matrix weights(observation.points(), observation.probes() * observation.probes());
+  tally.curvature = weights;
+  guided.term->evaluate(coefficients, noise_scales[guided.condition], tally);
+  return weights;
+}
+
+std::shared_ptr<const Matrix> Model::curvature(ConstView coefficients,
+                                               const Vector& noise_scales) const {
+  if (constant_curvature_.second && constant_curvature_.first == noise_scales) {
+    return constant_curvature_.second;
+  }
+  auto gram = std::make_shared<Matrix>(size_, size_);
+  for (const Guided& guided : guided_) {
+    guided.term->observation().add_gram(weights_of(guided, coefficients, noise_scales), *gram);
+  }
+  sum_lower(row_ranks_, *gram);
+  if (shape_.constant_curvature) constant_curvature_ = {noise_scales, gram};
+  return gram;
+}
+
+bool Model::has_thin_root() const {
+  return replicated() && size_ == basis_->size() && 2 * shape_.probes < static_cast<double>(size_);
+}
+
+Matrix Model::curvature_root(ConstView coefficients, const Vector& noise_scales) const {
+  Vector lines;
+  for (const Guided& guided : guided_) {
+    const Matrix root =
+        guided.term->observation().gram_root(weights_of(guided, coefficients, noise_scales));
+    lines.insert(lines.end(), root.flat().begin(), root.flat().end());
+  }
+  const std::size_t rows = lines.size() / size_;
+  return {rows, size_, std::move(lines)};
+}
+
+Model::Fit Model::fit(ConstView coefficients, const Vector& noise_scales) const {
+  Fit fit{Vector(noise_scales.size()), Vector(noise_scales.size())};
+  for (const auto& [c, quadratic] : exact_) {
+    const double squares = average(quadratic.residual_squares(coefficients));
+    fit.log_likelihood[c] = quadratic.log_likelihood(squares, noise_scales[c]);
+    fit.misfit[c] = squares / (quadratic.rows * noise_scales[c] * noise_scales[c]);
+  }
+  // Where a likelihood is right, its squared slopes average to its curvature.
+  for (const Guided& guided : guided_) {
+    Vector values(coefficients.cols());
+    double slopes = 0, trace = 0;
+    const Matrix weights = weights_of(guided, coefficients, noise_scales,
+                                      {.log_likelihood = values, .slope_squares = {&slopes, 1}});
+    const std::size_t probes = guided.term->observation().probes();
+    for (std::size_t i = 0; i < weights.rows(); ++i) {
+      for (std::size_t k = 0; k < probes; ++k) trace += weights(i, k * probes + k);
+    }
+    fit.log_likelihood[guided.condition] = row_ranks_.sum(average(values));
+    slopes = row_ranks_.sum(slopes) / static_cast<double>(values.size());
+    trace = row_ranks_.sum(trace);
+    fit.misfit[guided.condition] = slopes == 0 ? 0 : slopes / trace;
+  }
+  return fit;
+}
+
+void Model::blame_row(ConstView coefficients) const {
+  std::size_t fewest = SIZE_MAX;
+  std::string culprit;
+  for (const auto& [c, term] : guided_) {
+    const std::vector<std::size_t> counts = term->count_finite(coefficients);
+    const auto worst = std::ranges::min_element(counts);
+    if (worst == counts.end() || *worst >= fewest) continue;
+    fewest = *worst;
+    const Condition& condition = conditions_.items[c];
+    const auto row = static_cast<std::size_t>(worst - counts.begin());
+    culprit = "condition '" + condition.name + "', " +
+              (condition.origin ? condition.origin(row) : "row " + std::to_string(row));
+  }
+  const bool mine = static_cast<double>(fewest) == row_ranks_.min(static_cast<double>(fewest));
+  row_ranks_.agree([&] {
+    if (!mine) return;
+    throw InputError(culprit +
+                     (fewest == 0 ? ": the log-likelihood is finite for no field that was tried"
+                                  : ": no field that was tried makes this row and all the others "
+                                    "finite at once") +
+                     "; check the row, or set prior.mean where it is finite");
+  });
+  throw std::logic_error("no rank named a row");
+}
+
+}  // namespace featureflow

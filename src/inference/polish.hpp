@@ -1,0 +1,13 @@
+#pragma once
+
+#include "inference/curvature_flow.hpp"
+
+namespace featureflow {
+
+/// Draws for likelihoods with kinks, where Newton's levels overshoot and a Metropolis corrector
+/// cannot move: the Monte Carlo flow, Levenberg-Marquardt steps onto the conditions, and their
+/// noise added back. They fit the conditions but are not exact. Collective.
+FlowResult polished_flow(const Target& target, std::size_t particles, const SamplerOptions& options,
+                         Session& session);
+
+}  // namespace featureflow

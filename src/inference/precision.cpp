@@ -1,0 +1,70 @@
+#include "inference/precision.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "parallel/spread.hpp"
+
+namespace featureflow {
+
+Precision::Precision(const Communicator& comm, Matrix curvature, double stiffness)
+    : stiffness_(stiffness) {
+  factor(comm, std::move(curvature));
+}
+
+Precision::Precision(const Target& target, ConstView particle, double stiffness)
+    : stiffness_(stiffness), thin_(target.model().has_thin_root()) {
+  if (!thin_) {
+    factor(target.row_ranks(), target.curvature(particle));
+    return;
+  }
+  lines_ = target.curvature_root(particle);
+  Matrix inner(lines_.cols(), lines_.cols());
+  add_outer(lines_, Op::transposed, inner);
+  factor(target.row_ranks(), std::move(inner));
+}
+
+void Precision::factor(const Communicator& comm, Matrix matrix) {
+  // Rounding in a huge curvature can outweigh the stiffness. This only damps steps a little.
+  double largest = 0;
+  for (std::size_t i = 0; i < matrix.rows(); ++i) largest = std::max(largest, matrix(i, i));
+  stiffness_ = std::max(stiffness_, 1e-15 * static_cast<double>(matrix.rows()) * largest);
+  root_ = std::move(matrix);
+  add_diagonal(root_, stiffness_);
+  if (!spread_cholesky(comm, root_)) {
+    throw std::runtime_error("a likelihood's curvature is not positive semidefinite");
+  }
+}
+
+Matrix Precision::solve(const Communicator& comm, Matrix right) const {
+  if (!thin_) {
+    spread_solve(comm, root_, Op::plain, right);
+    spread_solve(comm, root_, Op::transposed, right);
+    return right;
+  }
+  Matrix inner(lines_.cols(), right.cols());
+  multiply(lines_, Op::transposed, right, Op::plain, inner);
+  solve_left(root_, Op::plain, inner);
+  solve_left(root_, Op::transposed, inner);
+  multiply(lines_, Op::plain, inner, Op::plain, right, -1 / stiffness_, 1 / stiffness_);
+  return right;
+}
+
+Matrix Precision::colour(const Communicator& comm, Matrix noise) const {
+  if (!thin_) {
+    spread_solve(comm, root_, Op::transposed, noise);
+    return noise;
+  }
+  // The square-root filter's update: with K the root and s^2 the stiffness,
+  // (I - J^T K^-T (K + s I)^-1 J) / s is a root of the covariance.
+  const double s = std::sqrt(stiffness_);
+  Matrix inner(lines_.cols(), noise.cols()), shifted = root_;
+  add_diagonal(shifted, s);
+  multiply(lines_, Op::transposed, noise, Op::plain, inner);
+  solve_left(shifted, Op::plain, inner);
+  solve_left(root_, Op::transposed, inner);
+  multiply(lines_, Op::plain, inner, Op::plain, noise, -1 / s, 1 / s);
+  return noise;
+}
+
+}  // namespace featureflow

@@ -1,0 +1,65 @@
+#include "inference/target.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "featureflow/error.hpp"
+#include "numerics/blas.hpp"
+#include "numerics/random.hpp"
+
+namespace featureflow {
+
+Target::Target(ModelPointer model, Hyperparameters theta)
+    : model_(std::move(model)), theta_(std::move(theta)), conjugate_(*model_, theta_) {
+  if (!std::isfinite(conjugate_.log_evidence())) {
+    throw InputError(
+        "the Gaussian conditions are too precise to solve in double precision; raise their noise "
+        "to about 1e-6 of the prior's standard deviation, or more");
+  }
+}
+
+Matrix Target::coefficients(ConstView latent) const {
+  return conjugate_.coefficients(row_ranks(), Matrix(latent));
+}
+
+Particles Target::evaluate(Matrix latent, Wanted wanted) const {
+  Particles result = model_->evaluate(coefficients(latent), theta_.noise_scales, wanted);
+  result.position = std::move(latent);
+  if (wanted != Wanted::value) {
+    result.gradient = conjugate_.pull_back(row_ranks(), std::move(result.gradient));
+  }
+  return result;
+}
+
+Matrix Target::curvature(ConstView latent) const {
+  return conjugate_.pull_back_curvature(
+      *model_->curvature(coefficients(latent), theta_.noise_scales));
+}
+
+Matrix Target::curvature_root(ConstView latent) const {
+  return conjugate_.pull_back(
+      row_ranks(), transpose(model_->curvature_root(coefficients(latent), theta_.noise_scales)));
+}
+
+Particles Target::finite_start() const {
+  Particles centre = evaluate(Matrix(size(), 1));
+  if (std::isfinite(centre.value(0, 0))) return centre;
+  constexpr std::size_t batch = 64, batches = 16;
+  Matrix draws;
+  for (std::size_t b = 0; b < batches; ++b) {
+    draws = normal_columns(size(), batch, 0, Purpose::start, b);
+    const Particles tried = evaluate(draws);
+    const auto values = tried.value.flat();
+    const auto best = std::ranges::max_element(values);
+    if (std::isfinite(*best)) return tried.columns({std::size_t(best - values.begin()), 1});
+  }
+  model_->blame_row(coefficients(draws));
+}
+
+Vector log_density(const Particles& particles) {
+  Vector result = column_dots(particles.position, particles.position);
+  for (std::size_t j = 0; j < result.size(); ++j) result[j] = particles.value(0, j) - result[j] / 2;
+  return result;
+}
+
+}  // namespace featureflow

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "inference/conjugate.hpp"
+
+namespace featureflow {
+
+/// What the samplers draw from, equation 33: a standard normal z times the guided conditions'
+/// likelihood L. Whatever takes particles is collective over the model's row ranks.
+class Target {
+ public:
+  /// Collective.
+  Target(ModelPointer model, Hyperparameters theta);
+
+  const Model& model() const { return *model_; }
+  const Hyperparameters& theta() const { return theta_; }
+  const Conjugate& conjugate() const { return conjugate_; }
+  const Communicator& row_ranks() const { return model_->row_ranks(); }
+  std::size_t size() const { return model_->size(); }
+  ParticleGroups groups(std::size_t particles) const {
+    return {model_->ranks(), model_->replicated(), particles};
+  }
+
+  Matrix coefficients(ConstView latent) const;
+  /// log L and its gradient in z.
+  Particles evaluate(Matrix latent, Wanted wanted = Wanted::both) const;
+  /// The curvature H of log L in z, averaged over the particles; lower triangle.
+  Matrix curvature(ConstView latent) const;
+  /// J^T, with J^T J = H; needs Model::has_thin_root.
+  Matrix curvature_root(ConstView latent) const;
+
+  /// A particle with a finite likelihood: the prior's mean if that will do, or else a draw from
+  /// it. Throws an InputError naming a row if none is found.
+  Particles finite_start() const;
+
+ private:
+  ModelPointer model_;
+  Hyperparameters theta_;
+  Conjugate conjugate_;
+};
+
+/// log L - |z|^2 / 2 of each particle.
+Vector log_density(const Particles& particles);
+
+}  // namespace featureflow
