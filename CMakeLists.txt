@@ -26,6 +26,8 @@ target_compile_options(featureflow PRIVATE -fno-semantic-interposition)
 target_include_directories(featureflow PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(featureflow PUBLIC MPI::MPI_CXX PRIVATE featureflow_internal)
 
+include(cmake/plot.cmake)
+
 file(GLOB program_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 add_executable(featureflow_program ${program_sources})
 set_target_properties(featureflow_program PROPERTIES OUTPUT_NAME featureflow)

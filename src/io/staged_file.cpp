@@ -7,6 +7,7 @@
 
 #include <csignal>
 #include <filesystem>
+#include <fstream>
 
 #include "featureflow/error.hpp"
 #include "io/netcdf_writer.hpp"
@@ -91,6 +92,17 @@ void StagedFile::publish() {
   check(fsync(descriptor_));
   check(rename(temporary_.c_str(), path_.c_str()));
   temporary_.clear();
+}
+
+void write_text_file(const std::string& path, const std::string& text) {
+  try {
+    StagedFile staged(path);
+    std::ofstream file(staged.temporary_path());
+    if (!(file << text << std::flush)) check(-1);
+    staged.publish();
+  } catch (const std::system_error& error) {
+    throw std::runtime_error(fmt::format("cannot write '{}': {}", path, error.code().message()));
+  }
 }
 
 bool file_exists(const std::string& path) {

@@ -23,6 +23,9 @@ class StagedFile {
   int descriptor_ = -1;
 };
 
+/// Complete or absent. For one rank only.
+void write_text_file(const std::string& path, const std::string& text);
+
 bool file_exists(const std::string& path);
 /// Whether the two lead to one file, which need not exist yet.
 bool same_file(const std::string& one, const std::string& other);

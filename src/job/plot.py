@@ -1,0 +1,385 @@
+"""Draws a result or a prediction. `featureflow plot` carries this script and runs it.
+
+Arguments, any of the last three empty: FILE FIGURE FORMAT TITLE LABEL SLICE
+"""
+
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import netCDF4
+import numpy as np
+from matplotlib import colors, dates, rcParams, ticker
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Panel = Callable[[Axes], None]
+
+STYLE = {
+    "font.size": 9,
+    "axes.titlesize": 9.5,
+    "axes.titlelocation": "left",
+    "axes.linewidth": 0.6,
+    "axes.formatter.limits": (-3, 5),
+    "axes.formatter.use_mathtext": True,
+    "legend.fontsize": 8,
+    "legend.framealpha": 0.85,
+    "legend.edgecolor": "none",
+    "savefig.dpi": 180,
+}
+BLUE = "#1f5fa8"
+LAND = "#d9d6d0"
+MARKS = ["#222222", "#d55e00", "#009e73", "#cc79a7", "#0072b2", "#e69f00"]
+AXIS_LABELS = {"lon": "longitude (°E)", "lat": "latitude (°N)", "time": "date"}
+UNITS = {"m s-1": "m/s", "s-1": "1/s"}
+MOST_POINTS = 50_000
+
+
+class Refusal(Exception):
+    """The user's request is at fault."""
+
+
+def literal(text: str) -> str:
+    """Text that Matplotlib will not take for a formula."""
+    return text.replace("$", r"\$")
+
+
+@dataclass
+class Sample:
+    """Some of one condition's rows."""
+
+    name: str
+    kind: str
+    at: dict[str, Array]
+    values: Array | None
+
+
+class Source:
+    """A file cut down to the one or two axes that a panel can show."""
+
+    def __init__(self, file: Any, label: str, chosen: int | None) -> None:
+        file.set_auto_mask(False)
+        self.file = file
+        mean = file["mean"]
+        self.scattered = "coordinates" in mean.ncattrs()
+        self.index: tuple[int | slice, ...]
+        self.cut: tuple[str, int] | None = None
+        if self.scattered:
+            self.index = (slice(None, None, mean.size // MOST_POINTS + 1),)
+            names = mean.coordinates.split()
+            names = [name for name in names if np.unique(file[name][:]).size > 1] or names[:1]
+            names = [name for name in names if len(names) < 3 or name != "time"][-2:]
+        else:
+            names = [name for name in mean.dimensions if file[name].size > 1]
+            names = names or list(mean.dimensions[-1:])
+            if len(names) == 3:
+                self.cut = self.choose_cut(names.pop(0 if names[0] == "time" else 2), chosen)
+            fixed = dict([self.cut] if self.cut else [])
+            self.index = tuple(
+                slice(None) if name in names else fixed.get(name, 0) for name in mean.dimensions
+            )
+        if chosen is not None and self.cut is None:
+            raise Refusal("--slice needs a grid with three axes")
+        self.axes = sorted(names, key=lambda name: name in ("lat", "y"))  # across, then up
+        self.transposed = not self.scattered and self.axes == names
+        units = getattr(mean, "units", "")
+        self.units = "" if label else literal(UNITS.get(units, units))
+        self.label = literal(label or file.quantity) + (f" ({self.units})" if self.units else "")
+
+    def choose_cut(self, name: str, chosen: int | None) -> tuple[str, int]:
+        size = self.file[name].size
+        if chosen is not None and chosen >= size:
+            raise Refusal(f"--slice: '{name}' has slices 0 to {size - 1}, not {chosen}")
+        return name, size // 2 if chosen is None else chosen
+
+    def describe_cut(self) -> str:
+        if self.cut is None:
+            return ""
+        name, index = self.cut
+        value = self.file[name][index]
+        if name == "time":
+            return str(dates.num2date(value).strftime("%Y-%m-%d %H:%M")).removesuffix(" 00:00")
+        return f"{name} = {value:.4g}"
+
+    def coordinate(self, name: str) -> Array:
+        return np.asarray(self.file[name][self.index if self.scattered else slice(None)])
+
+    def values(self, name: str, *layer: int) -> Array:
+        values = np.asarray(self.file[name][layer + self.index])
+        return values.T if self.transposed else values
+
+    def layers(self, name: str) -> Array:
+        """The coordinate of `draws`, `quantiles` or `exceedance`; empty if there is none."""
+        if name not in self.file.variables:
+            return np.empty(0)
+        return np.asarray(self.file[self.file[name].dimensions[0]][:])
+
+    def group(self, name: str) -> Any:
+        return self.file.groups.get(name)
+
+    def samples(self) -> list[Sample]:
+        """The stored rows; with three axes, those nearest the slice."""
+        if self.group("data") is None:
+            return []
+        axes = [axis.getncattr("name") for axis in self.group("domain").groups.values()]
+        found = []
+        for group in self.group("data").groups.values():
+            at = dict(zip(axes, group["points"][:].T, strict=True))
+            keep = np.ones(group["points"].shape[0], bool)
+            if self.cut:
+                nodes = self.file[self.cut[0]][:]
+                keep = np.searchsorted((nodes[1:] + nodes[:-1]) / 2, at[self.cut[0]]) == self.cut[1]
+            values = group["value"][:][keep] if "value" in group.variables else None
+            if keep.any():
+                kept = {name: column[keep] for name, column in at.items()}
+                found.append(Sample(literal(group.getncattr("name")), group.kind, kept, values))
+        return found
+
+
+def label_axis(axis: Any, name: str) -> None:
+    axis.set_label_text(AXIS_LABELS.get(name, literal(name)))
+    if name == "time":  # Matplotlib also counts days from 1970
+        locator = dates.AutoDateLocator(minticks=3, maxticks=7)
+        axis.set_major_locator(locator)
+        axis.set_major_formatter(dates.ConciseDateFormatter(locator))
+
+
+def finite_range(values: Array) -> tuple[float, float]:
+    """The range of all but the farthest values."""
+    finite = values[np.isfinite(values)]
+    low, high = np.percentile(finite, [0.2, 99.8]) if finite.size else (0.0, 1.0)
+    return float(low), float(high if high > low else low + max(abs(low), 1.0) * 1e-6)
+
+
+def palette(values: Array) -> dict[str, Any]:
+    """Red and blue about zero for values of both signs."""
+    low, high = finite_range(values)
+    if min(-low, high) > 0.2 * max(-low, high):
+        reach = max(-low, high)
+        return {"cmap": "RdBu_r", "norm": colors.Normalize(-reach, reach)}
+    return {"cmap": "viridis", "norm": colors.Normalize(low, high)}
+
+
+def aspect(source: Source) -> float | None:
+    """The length on paper of a unit up over that of a unit across; None if they are unlike."""
+    if source.axes == ["lon", "lat"]:
+        lat = source.coordinate("lat")
+        return 1 / max(float(np.cos(np.radians((np.nanmin(lat) + np.nanmax(lat)) / 2))), 0.2)
+    return None if {"time", "t"} & set(source.axes) else 1.0
+
+
+def panel_shape(source: Source) -> float | None:
+    """Height over width at true scale; None if that is no shape for a panel."""
+    scale = aspect(source)
+    across, up = (np.subtract(*finite_range(source.coordinate(name))) for name in source.axes)
+    return float(scale * up / across) if scale and 0.2 < scale * up / across < 2.5 else None
+
+
+def frame_map(ax: Axes, source: Source, title: str) -> None:
+    ax.set_title(title)
+    label_axis(ax.xaxis, source.axes[0])
+    label_axis(ax.yaxis, source.axes[1])
+    if panel_shape(source):
+        ax.set_aspect(aspect(source) or 1.0)
+
+
+def paint(ax: Axes, source: Source, values: Array, style: dict[str, Any]) -> Any:
+    x, y = map(source.coordinate, source.axes)
+    if source.scattered:
+        return ax.scatter(x, y, dot_size(x.size), values, linewidths=0, rasterized=True, **style)
+    ax.set_facecolor(LAND)
+    return ax.pcolormesh(x, y, values, shading="nearest", rasterized=True, **style)
+
+
+def dot_size(count: int) -> float:
+    return float(np.clip(3000 / max(count, 1), 1.5, 22))
+
+
+def colour_bar(ax: Axes, drawn: Any, label: str) -> None:
+    ax.figure.colorbar(drawn, cax=ax.inset_axes((1.035, 0, 0.045, 1)), label=label)
+
+
+def map_panel(
+    source: Source, title: str, values: Array, style: dict[str, Any], label: str, ax: Axes
+) -> None:
+    colour_bar(ax, paint(ax, source, values, style), label)
+    frame_map(ax, source, title)
+
+
+def data_panel(source: Source, samples: list[Sample], style: dict[str, Any], ax: Axes) -> None:
+    inside = np.where(np.isfinite(source.values("mean")), 0.0, np.nan)
+    paint(ax, source, inside, {"cmap": colors.ListedColormap(["white"])})
+    ax.set_autoscale_on(False)
+    bars = {}
+    for number, sample in enumerate(samples):
+        x, y = (sample.at[name] for name in source.axes)
+        size = dot_size(x.size)
+        common: dict[str, Any] = {"s": size, "label": sample.name, "rasterized": True}
+        common |= {"marker": "o^sDvP"[number % 6], "zorder": 2 + size}
+        if sample.values is None:
+            ax.scatter(x, y, color=MARKS[number % len(MARKS)], linewidths=0, **common)
+            continue
+        of_field = sample.kind in ("gaussian", "student-t")
+        common |= style if of_field else {"cmap": "cividis"}
+        common |= {"edgecolors": "0.2", "linewidths": 0.3 if size > 5 else 0}
+        drawn = ax.scatter(x, y, c=sample.values, **common)
+        bars[source.label if of_field else sample.name] = drawn
+    if bars:
+        label = source.label if source.label in bars else next(iter(bars))
+        colour_bar(ax, bars[label], label)
+    if len(samples) > 1:
+        ax.legend(loc="lower left", handletextpad=0.1).set_zorder(100)
+    frame_map(ax, source, "data")
+
+
+def map_panels(source: Source, others: int) -> list[Panel]:
+    """Draws fill the rows of three that these panels and `others` more would leave open."""
+    mean, sd, count = source.values("mean"), source.values("sd"), source.layers("draws").size
+    style = palette(np.stack([mean, source.values("draws", 0) if count else mean]))
+    spread = {"cmap": "magma_r", "norm": colors.Normalize(0, max(finite_range(sd)[1], 1e-300))}
+    chance = {"cmap": "YlGnBu", "norm": colors.Normalize(0, 1)}
+    show = partial(partial, map_panel, source)
+    samples = source.samples()
+    panels: list[Panel] = [partial(data_panel, source, samples, style)] if samples else []
+    panels += [show("mean", mean, style, source.label)]
+    panels += [show("standard deviation", sd, spread, source.label)]
+    for k, probability in enumerate(source.layers("quantiles")[:6]):
+        values = source.values("quantiles", k)
+        panels += [show(f"{100 * probability:g}% quantile", values, style, source.label)]
+    for k, level in enumerate(source.layers("exceedance")[:6]):
+        title = f"above {level:g} {source.units}"
+        panels += [show(title, source.values("exceedance", k), chance, "probability")]
+    room = -(len(panels) + others) % 3 or (3 if len(panels) + others < 6 else 0)
+    for k in range(min(count, room)):
+        panels += [show(f"draw {k + 1}", source.values("draws", k), style, source.label)]
+    return panels
+
+
+def curve_panel(source: Source, ax: Axes) -> None:
+    x = source.coordinate(source.axes[0])
+    order = np.argsort(x)
+    mean, sd = source.values("mean")[order], source.values("sd")[order]
+    band: dict[str, Any] = {"color": BLUE, "alpha": 0.18, "linewidth": 0}
+    ax.fill_between(x[order], mean - 2 * sd, mean + 2 * sd, label="mean ± 2 sd", **band)
+    for k in range(min(source.layers("draws").size, 8)):
+        draw = source.values("draws", k)[order]
+        ax.plot(x[order], draw, color=BLUE, lw=0.5, alpha=0.5, label=None if k else "draws")
+    for k, probability in enumerate(source.layers("quantiles")):
+        values = source.values("quantiles", k)[order]
+        ax.plot(x[order], values, "--", color=f"C{k + 1}", lw=0.9, label=f"{100 * probability:g}%")
+    ax.plot(x[order], mean, ".-" if x.size < 20 else "-", color=BLUE, lw=1.8, label="mean")
+    for number, sample in enumerate(source.samples()):
+        draw_rows(ax, sample, sample.at[source.axes[0]], MARKS[number % len(MARKS)])
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    frame_curve(ax, source, "posterior", source.label)
+
+
+def draw_rows(ax: Axes, sample: Sample, x: Array, colour: str) -> None:
+    """Values of the field as dots, and other rows as ticks at an edge."""
+    style: dict[str, Any] = {"color": colour, "label": sample.name, "zorder": 3}
+    if sample.values is not None and sample.kind in ("gaussian", "student-t"):
+        ax.scatter(x, sample.values, dot_size(x.size), linewidths=0, **style)
+        return
+    height = np.full(x.size, 0.03)
+    if sample.values is not None and sample.kind == "bernoulli":
+        height += 0.94 * sample.values
+        style["label"] += " (1 above, 0 below)"
+    ax.plot(x, height, "|", markersize=6, transform=ax.get_xaxis_transform(), **style)
+
+
+def frame_curve(ax: Axes, source: Source, title: str, label: str) -> None:
+    ax.set(title=title, ylabel=label, xmargin=0)
+    label_axis(ax.xaxis, source.axes[0])
+
+
+def spread_panel(source: Source, ax: Axes) -> None:
+    x = source.coordinate(source.axes[0])
+    ax.plot(np.sort(x), source.values("sd")[np.argsort(x)], color=BLUE)
+    ax.set_ylim(bottom=0)
+    frame_curve(ax, source, "standard deviation", source.label)
+
+
+def chance_panel(source: Source, ax: Axes) -> None:
+    x = source.coordinate(source.axes[0])
+    for k, level in enumerate(source.layers("exceedance")):
+        ax.plot(np.sort(x), source.values("exceedance", k)[np.argsort(x)], label=f"{level:g}")
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    frame_curve(ax, source, "above a level", "probability")
+
+
+def learning_panel(source: Source, ax: Axes) -> None:
+    """Scales share an axis as multiples of their last values; the mean has its own."""
+    lines = []
+    for name, variable in source.group("learning").variables.items():
+        values = np.atleast_1d(variable[:])
+        if name == "features" or not values.size:
+            continue
+        units = getattr(source.file.variables.get(name), "units", "").replace("m2", "m²")
+        style: dict[str, Any] = {"color": f"C{len(lines)}", "lw": 1.2, "markersize": 3}
+        style |= {"label": f"{name.replace('_', ' ')}: {values[-1]:.3g} {units}"}
+        style |= {"marker": "o" if values.size < 40 else ""}
+        if name == "prior_mean":
+            twin = ax.twinx()
+            twin.set_ylabel("prior mean")
+            lines += twin.plot(values, "--", **style)
+        else:
+            lines += ax.semilogy(values / values[-1], **style)
+    low, high = ax.get_ylim()
+    steps = (1,) if high > 300 * low else (1, 2, 5) if high > 5 * low else (1, 1.5, 2, 3, 5, 7)
+    ax.yaxis.set_major_locator(ticker.LogLocator(subs=steps))
+    ax.yaxis.set_major_formatter(ticker.FormatStrFormatter("%g"))
+    ax.yaxis.set_minor_formatter(ticker.NullFormatter())
+    ax.xaxis.set_major_locator(ticker.MaxNLocator(6, integer=True))
+    ax.set(title="learning", xlabel="update", ylabel="multiple of the last value")
+    ax.legend(handles=lines)
+
+
+def compose(source: Source, title: str) -> Figure:
+    history = source.group("learning")
+    learned = history is not None and bool(set(history.variables) - {"features"})
+    last: list[Panel] = [partial(learning_panel, source)] if learned else []
+    figure = Figure(layout="constrained")
+    if len(source.axes) == 1:
+        panels: list[Panel] = [partial(curve_panel, source), partial(spread_panel, source)]
+        panels += [partial(chance_panel, source)] if source.layers("exceedance").size else []
+        panels += last
+        heights = [3.2] + [1.6] * (len(panels) - 1)
+        figure.set_size_inches(7.5, sum(heights))
+        cells = figure.add_gridspec(len(panels), 1, height_ratios=heights)
+    else:
+        panels = map_panels(source, len(last)) + last
+        shape = panel_shape(source) or 0.8
+        width = min(2.7, 3.4 / shape)
+        columns, rows = min(len(panels), 3), -(-len(panels) // 3)
+        figure.set_size_inches(columns * (width + 1.35), rows * (width * shape + 0.8))
+        cells = figure.add_gridspec(rows, columns)
+    for number, panel in enumerate(panels):
+        ax = figure.add_subplot(cells[number])
+        panel(ax)
+        if len(source.axes) == 2:
+            ax.set_box_aspect(shape)
+        ax.set_title(f"({chr(ord('a') + number)}) {ax.get_title('left')}")
+    if heading := ", ".join(filter(None, [literal(title), source.describe_cut()])):
+        figure.suptitle(heading)
+    return figure
+
+
+def main(path: str, output: str, kind: str, title: str, label: str, chosen: str) -> int:
+    rcParams.update(STYLE)
+    try:
+        with netCDF4.Dataset(os.path.abspath(path)) as file:  # never taken for a URL
+            figure = compose(Source(file, label, int(chosen) if chosen else None), title)
+    except Refusal as refusal:
+        print(refusal, file=sys.stderr)
+        return 2
+    figure.savefig(output, format=kind, bbox_inches="tight", pad_inches=0.08)
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
