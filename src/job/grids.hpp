@@ -32,7 +32,6 @@ class Grids {
  private:
   std::vector<std::string> names_;
   std::vector<std::shared_ptr<const Raster>> rasters_;
-  std::vector<std::string> axes_;  ///< of the domain
 };
 
 }  // namespace featureflow

@@ -26,6 +26,7 @@ struct RowRequest {
   std::vector<std::string> nullable;  ///< must exist but may be NaN, as under `valid(name)`
   std::vector<std::string> optional;  ///< as `nullable`, but left out unless the data have it
   std::vector<std::string> labels;    ///< as `columns`; words become codes, as in `offset.by`
+  std::vector<std::string> reserved;  ///< `f` or `pi`, if used: no column may have that name
   std::string matrix;                 ///< a (row, gate) variable; a gap in it drops the row
   bool points = true;                 ///< false for boxes: no coordinates, no test of the domain
   RowMode mode = RowMode::split;

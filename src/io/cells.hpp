@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+// Numbers, dates and labels as people and spreadsheets spell them.
+namespace featureflow {
+
+/// Without the spaces, no-break spaces and control characters at either end.
+std::string_view trim(std::string_view cell);
+
+/// Empty, or a word such as NaN, NA or #N/A.
+bool is_missing_cell(std::string_view cell);
+
+/// A whole number that stands for a word, the same in any letter case and on any machine.
+double label_code(std::string_view word);
+
+struct NumberCell {
+  double value = 0;  ///< if `doubtful`, with the mark read as the decimal mark
+  char mark = 0;     ///< the decimal mark that the spelling shows or implies, if any
+  /// The mark may instead group thousands, as in 1,234, which makes the value 1000 times as large.
+  bool doubtful = false;
+};
+
+/// 1.5, 1,5, +1 234.5, 1.234,5, 1.5D+03, TRUE, and 9.5°W.
+std::optional<NumberCell> parse_number(std::string_view cell);
+
+/// Days since 1970-01-01 UTC. In 03/04/2022 either number can be the day, so there are two
+/// readings; each is absent if it is no date, and they are equal if the spelling leaves no doubt.
+struct DateCell {
+  std::optional<double> day_first, month_first;
+
+  explicit operator bool() const { return day_first || month_first; }
+};
+
+DateCell parse_date_cell(std::string_view cell);
+
+/// A time of day such as 13:05, 13:05:20.5Z or 1:05 PM, in days.
+std::optional<double> parse_clock(std::string_view cell);
+
+/// Text in a binary file: a number, a date that leaves no doubt, NaN, or if `label` a word's code.
+std::optional<double> value_of_word(std::string_view word, bool label);
+
+}  // namespace featureflow

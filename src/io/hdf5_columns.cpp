@@ -1,0 +1,96 @@
+#include "io/hdf5_columns.hpp"
+
+#include <algorithm>
+#include <memory>
+
+#include "featureflow/error.hpp"
+#include "io/hdf5.hpp"
+
+namespace featureflow {
+namespace {
+
+using hdf5::Handle;
+
+Handle open_file(const std::string& path) {
+  return Handle(H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT));
+}
+
+std::vector<std::string> links_of(hid_t file) {
+  std::vector<std::string> links;
+  const auto add = [](hid_t, const char* name, const H5L_info_t* info, void* list) -> herr_t {
+    if (info->type == H5L_TYPE_HARD) static_cast<decltype(links)*>(list)->emplace_back(name);
+    return 0;
+  };
+  hdf5::check(H5Lvisit(file, H5_INDEX_NAME, H5_ITER_INC, add, &links));
+  return links;
+}
+
+std::vector<std::string> numeric_members(hid_t compound) {
+  std::vector<std::string> members;
+  for (unsigned i = 0; static_cast<int>(i) < H5Tget_nmembers(compound); ++i) {
+    const H5T_class_t kind = H5Tget_member_class(compound, i);
+    const std::unique_ptr<char, decltype(&H5free_memory)> name(H5Tget_member_name(compound, i),
+                                                               H5free_memory);
+    if (name && (kind == H5T_INTEGER || kind == H5T_FLOAT || kind == H5T_ENUM)) {
+      members.emplace_back(name.get());
+    }
+  }
+  return members;
+}
+
+void add_dataset(hid_t dataset, const std::string& link, std::vector<FileVariable>& variables) {
+  const Handle type(H5Dget_type(dataset));
+  const H5T_class_t kind = H5Tget_class(type);
+  if (kind != H5T_ENUM && kind != H5T_COMPOUND) return;
+  std::erase_if(variables, [&](const FileVariable& listed) { return listed.path == link; });
+  FileVariable variable;
+  variable.path = variable.dataset = link;
+  variable.name = link.substr(link.rfind('/') + 1);
+  for (const hsize_t length : hdf5::shape_of(dataset)) {
+    // Ids below 0 are not the library's; those of one dataset differ.
+    const auto id =
+        -1 - static_cast<int>(H5S_MAX_RANK * variables.size() + variable.dimensions.size());
+    variable.dimensions.push_back({id, "phony_dim_", length});
+  }
+  if (kind == H5T_ENUM) return variables.push_back(variable);
+  for (const std::string& member : numeric_members(type)) {
+    variable.name = variable.member = member;
+    (variable.path = link + '/') += member;
+    variables.push_back(variable);
+  }
+}
+
+}  // namespace
+
+void add_hdf5_columns(const std::string& path, std::vector<FileVariable>& variables) try {
+  const Handle file = open_file(path);
+  for (const std::string& link : links_of(file)) {
+    const Handle object(H5Oopen(file, link.c_str(), H5P_DEFAULT));
+    if (H5Iget_type(object) == H5I_DATASET) add_dataset(object, link, variables);
+  }
+} catch (const std::runtime_error& error) {
+  throw InputError(path + " cannot be read (" + error.what() + ")");
+}
+
+void read_hdf5_column(const std::string& path, const FileVariable& variable,
+                      std::span<const std::size_t> start, std::span<const std::size_t> count,
+                      std::span<double> out) try {
+  const Handle file = open_file(path);
+  const Handle dataset(H5Dopen2(file, variable.dataset.c_str(), H5P_DEFAULT));
+  const Handle stored(H5Dget_space(dataset));
+  const std::vector<hsize_t> first(start.begin(), start.end()), sizes(count.begin(), count.end());
+  if (!sizes.empty()) {
+    hdf5::check(
+        H5Sselect_hyperslab(stored, H5S_SELECT_SET, first.data(), nullptr, sizes.data(), nullptr));
+  }
+  const hsize_t length = out.size();
+  const Handle memory(H5Screate_simple(1, &length, nullptr));
+  const bool whole = variable.member.empty();
+  const Handle type(whole ? H5Tcopy(H5T_NATIVE_DOUBLE) : H5Tcreate(H5T_COMPOUND, sizeof(double)));
+  if (!whole) hdf5::check(H5Tinsert(type, variable.member.c_str(), 0, H5T_NATIVE_DOUBLE));
+  hdf5::check(H5Dread(dataset, type, memory, stored, H5P_DEFAULT, out.data()));
+} catch (const std::runtime_error& error) {
+  throw InputError(path + " cannot be read (" + error.what() + ")");
+}
+
+}  // namespace featureflow

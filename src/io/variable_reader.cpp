@@ -1,0 +1,291 @@
+#include "io/variable_reader.hpp"
+
+#include <netcdf.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cstdint>
+#include <cstring>
+#include <numeric>
+
+#include "expression/names.hpp"
+#include "featureflow/error.hpp"
+#include "io/cells.hpp"
+#include "io/hdf5_columns.hpp"
+
+namespace featureflow {
+namespace {
+
+constexpr double max_whole_values = 1U << 28U;
+
+bool is_real(int type) {
+  return type == NC_FLOAT || type == NC_DOUBLE;
+}
+
+int attribute_type(const FileVariable& variable, const char* attribute) {
+  nc_type type = NC_NAT;
+  nc_inq_atttype(variable.group, variable.id, attribute, &type);
+  return type;
+}
+
+/// The type of the numbers that are stored: an enumeration's base, or the unsigned twin.
+int stored_type(const FileVariable& variable) {
+  nc_type type = variable.type;
+  if (type >= NC_FIRSTUSERTYPEID) {
+    nc_inq_enum(variable.group, variable.type, nullptr, &type, nullptr, nullptr);
+  }
+  if (lower_case(NetcdfFile::text(variable, "_Unsigned")) != "true") return type;
+  return type == NC_BYTE    ? NC_UBYTE
+         : type == NC_SHORT ? NC_USHORT
+         : type == NC_INT   ? NC_UINT
+                            : type;
+}
+
+/// What was never written, when no fill value is declared. Bytes and unsigned counts use their
+/// whole range, as CryoSat-2's echoes do.
+double default_fill(int type) {
+  switch (type) {
+    case NC_SHORT:
+      return NC_FILL_SHORT;
+    case NC_INT:
+      return NC_FILL_INT;
+    case NC_INT64:
+      return static_cast<double>(NC_FILL_INT64);
+    case NC_FLOAT:
+      return NC_FILL_FLOAT;
+    case NC_DOUBLE:
+      return NC_FILL_DOUBLE;
+    default:
+      return NAN;
+  }
+}
+
+/// The decimal that was typed to make a float: 0.001, not 0.0010000000475.
+double as_typed(double value) {
+  std::array<char, 32> text{};
+  const char* end =
+      std::to_chars(text.data(), text.data() + text.size(), static_cast<float>(value)).ptr;
+  std::from_chars(text.data(), end, value);
+  return value;
+}
+
+}  // namespace
+
+std::size_t Box::size() const {
+  return std::accumulate(count.begin(), count.end(), std::size_t{1}, std::multiplies<>());
+}
+
+VariableReader::VariableReader(const NetcdfFile& file, const FileVariable& variable,
+                               const std::string& time_units, bool label)
+    : file_(&file), variable_(&variable), type_(stored_type(variable)), label_(label) {
+  if (is_time_units(variable.units) || !time_units.empty()) {
+    time_ = parse_time_units(is_time_units(variable.units) ? variable.units : time_units,
+                             NetcdfFile::text(variable, "calendar"),
+                             file.path() + ", variable " + quote(variable.path));
+  }
+  if (!variable.dataset.empty()) return;
+  read_packing();
+  read_valid_range();
+  widen_chunk_cache();
+  fills_ = stored_values("_FillValue");
+  if (fills_.empty()) fills_ = {default_fill(type_)};
+  for (const double fill : stored_values("missing_value")) fills_.push_back(fill);
+  std::erase_if(fills_, [](double fill) { return std::isnan(fill); });
+  categorical_ = label || (!is_real(type_) && scale_ == 1 && !is_time_units(variable.units)) ||
+                 !NetcdfFile::text(variable, "flag_meanings").empty();
+}
+
+Vector VariableReader::stored_values(const char* attribute) const {
+  Vector values = NetcdfFile::numbers(*variable_, attribute);
+  if (values.empty()) {  // some writers give the number as text
+    const auto typed = parse_number(NetcdfFile::text(*variable_, attribute));
+    if (typed) values = {typed->value};
+  }
+  const int bits = type_ == NC_UBYTE ? 8 : type_ == NC_USHORT ? 16 : 32;
+  const bool unsigned_twin = type_ != variable_->type && variable_->type < NC_FIRSTUSERTYPEID;
+  for (double& value : values) {
+    if (type_ == NC_FLOAT && std::abs(value) <= NC_MAX_FLOAT) value = static_cast<float>(value);
+    if (unsigned_twin && value < 0) value += std::ldexp(1.0, bits);
+  }
+  return values;
+}
+
+void VariableReader::read_packing() {
+  for (const auto& [name, target] :
+       {std::pair{"scale_factor", &scale_}, {"add_offset", &offset_}}) {
+    const int type = attribute_type(*variable_, name);
+    if (type == NC_NAT) continue;
+    Vector values = NetcdfFile::numbers(*variable_, name);
+    if (const auto typed = parse_number(NetcdfFile::text(*variable_, name)))
+      values = {typed->value};
+    if (values.size() != 1 || !std::isfinite(values[0])) {
+      throw InputError(file_->path() + ": the " + name + " of " + quote(variable_->path) +
+                       " is not one number");
+    }
+    *target = type == NC_FLOAT ? as_typed(values[0]) : values[0];
+  }
+}
+
+void VariableReader::read_valid_range() {
+  const auto limit = [&](const char* name, double stated, bool upper) {
+    // A real limit on packed integers is in the unpacked units.
+    if (is_real(attribute_type(*variable_, name)) && !is_real(type_) &&
+        (scale_ != 1 || offset_ != 0)) {
+      stated = std::round((stated - offset_) / scale_);
+      upper = upper != (scale_ < 0);
+    }
+    if (!std::isnan(stated)) (upper ? high_ : low_) = stated;
+  };
+  if (const Vector range = stored_values("valid_range"); range.size() == 2) {
+    limit("valid_range", range[0], false);
+    limit("valid_range", range[1], true);
+    return;
+  }
+  for (const double low : stored_values("valid_min")) limit("valid_min", low, false);
+  for (const double high : stored_values("valid_max")) limit("valid_max", high, true);
+}
+
+/// Blocks of rows cut across chunks, each of which should be unpacked only once.
+void VariableReader::widen_chunk_cache() const {
+  const FileVariable& variable = *variable_;
+  std::vector<std::size_t> chunk(variable.dimensions.size() + 1);
+  int storage = NC_CONTIGUOUS;
+  std::size_t each = 0, cache = 0;
+  if (nc_inq_var_chunking(variable.group, variable.id, &storage, chunk.data()) != NC_NOERR ||
+      storage != NC_CHUNKED || variable.dimensions.empty()) {
+    return;
+  }
+  nc_inq_type(variable.group, variable.type, nullptr, &each);
+  nc_get_var_chunk_cache(variable.group, variable.id, &cache, nullptr, nullptr);
+  auto bytes = static_cast<double>(each * chunk[0]);
+  for (std::size_t d = 1; d < variable.dimensions.size(); ++d) {
+    const auto along = static_cast<double>(chunk[d]);
+    bytes *= along * std::ceil(static_cast<double>(variable.dimensions[d].length) / along);
+  }
+  constexpr double most_bytes = 1U << 29U;
+  constexpr std::size_t slots = 10007;
+  if (bytes > static_cast<double>(cache)) {
+    nc_set_var_chunk_cache(variable.group, variable.id,
+                           static_cast<std::size_t>(std::min(bytes, most_bytes)), slots, 0.75F);
+  }
+}
+
+template <class Stored, class Real>
+void VariableReader::read_as(const Box& box, std::span<Real> out) {
+  // Values of the wanted type are read into their place.
+  constexpr bool in_place = std::is_same_v<Stored, Real>;
+  if (!in_place) buffer_.resize(out.size() * sizeof(Stored));
+  void* stored = in_place ? static_cast<void*>(out.data()) : buffer_.data();
+  file_->check(
+      nc_get_vara(variable_->group, variable_->id, box.start.data(), box.count.data(), stored));
+
+  // Float holds its own fills and limits exactly, and is twice as quick to test.
+  using Test = std::conditional_t<std::is_same_v<Stored, float>, float, double>;
+  const auto narrow = [](double limit) {
+    return std::abs(limit) > std::numeric_limits<Test>::max() ? static_cast<Test>(limit * HUGE_VAL)
+                                                              : static_cast<Test>(limit);
+  };
+  const auto load = [stored](std::size_t i) {
+    Stored value;
+    std::memcpy(&value, static_cast<const std::byte*>(stored) + i * sizeof(Stored), sizeof(Stored));
+    return static_cast<Test>(value);
+  };
+  const Test low = narrow(low_), high = narrow(high_);
+  const Test fill = fills_.empty() ? NAN : narrow(fills_[0]);
+  const auto invalid = [&](Test value) {
+    const auto same = [&](double other) { return value == narrow(other); };
+    return value < low || value > high || value == fill ||
+           (fills_.size() > 1 && std::any_of(fills_.begin() + 1, fills_.end(), same));
+  };
+  const double scale = scale_, offset = offset_;
+  if (in_place && scale == 1 && offset == 0 && fills_.size() <= 1) {
+    for (Real& value : out) value = (value < low) | (value > high) | (value == fill) ? NAN : value;
+    return;
+  }
+  for (std::size_t i = 0; i < out.size(); ++i) {
+    const Test value = load(i);
+    out[i] = invalid(value) ? NAN : static_cast<Real>(value * scale + offset);
+  }
+}
+
+Vector VariableReader::read_words(const Box& box) const {
+  std::vector<std::string> words(box.size());
+  if (type_ == NC_STRING) {
+    std::vector<char*> strings(words.size());
+    file_->check(nc_get_vara_string(variable_->group, variable_->id, box.start.data(),
+                                    box.count.data(), strings.data()));
+    std::ranges::transform(strings, words.begin(),
+                           [](const char* text) { return text != nullptr ? text : ""; });
+    nc_free_string(strings.size(), strings.data());
+  } else {
+    const std::size_t length = std::max<std::size_t>(variable_->text_length, 1);
+    Box letters = box;
+    letters.start.push_back(0);
+    letters.count.push_back(length);
+    std::string all(letters.size(), '\0');
+    file_->check(nc_get_vara_text(variable_->group, variable_->id, letters.start.data(),
+                                  letters.count.data(), all.data()));
+    for (std::size_t i = 0; i < words.size(); ++i) words[i] = all.substr(i * length, length);
+  }
+  Vector values;
+  for (const std::string& word : words) {
+    const std::optional<double> value = value_of_word(word, label_);
+    if (!value) {
+      throw InputError(file_->path() + ": " + quote(trim(word)) + " in " + quote(variable_->path) +
+                       " is not a number or a date");
+    }
+    values.push_back(*value);
+  }
+  return values;
+}
+
+template <class Real>
+void VariableReader::read(const Box& box, std::span<Real> out) {
+  if (out.empty()) return;
+  const auto copy = [&](const Vector& values) {
+    std::ranges::transform(values, out.begin(), [](double x) { return static_cast<Real>(x); });
+  };
+  if (!variable_->dataset.empty()) {
+    Vector values(out.size());
+    read_hdf5_column(file_->path(), *variable_, box.start, box.count, values);
+    copy(values);
+  } else {
+    // clang-format off
+    switch (type_) {
+      case NC_BYTE:   read_as<std::int8_t>(box, out); break;
+      case NC_UBYTE:  read_as<std::uint8_t>(box, out); break;
+      case NC_SHORT:  read_as<std::int16_t>(box, out); break;
+      case NC_USHORT: read_as<std::uint16_t>(box, out); break;
+      case NC_INT:    read_as<std::int32_t>(box, out); break;
+      case NC_UINT:   read_as<std::uint32_t>(box, out); break;
+      case NC_INT64:  read_as<std::int64_t>(box, out); break;
+      case NC_UINT64: read_as<std::uint64_t>(box, out); break;
+      case NC_FLOAT:  read_as<float>(box, out); break;
+      case NC_DOUBLE: read_as<double>(box, out); break;
+      case NC_CHAR:
+      case NC_STRING: copy(read_words(box)); break;
+      default: throw InputError(file_->path() + ": " + quote(variable_->path) + " is not numeric");
+    }
+    // clang-format on
+  }
+  if (time_.per_day == 1 && time_.epoch == 0) return;
+  for (Real& value : out) value = static_cast<Real>(time_(value));
+}
+
+template void VariableReader::read(const Box&, std::span<double>);
+template void VariableReader::read(const Box&, std::span<float>);
+
+Vector VariableReader::read_all() {
+  if (variable_->size() > max_whole_values) {
+    throw InputError(file_->path() + ": " + variable_->describe() + " is too large to hold whole");
+  }
+  Box box{std::vector<std::size_t>(variable_->dimensions.size())};
+  for (const FileDimension& dimension : variable_->dimensions)
+    box.count.push_back(dimension.length);
+  Vector values(box.size());
+  read(box, std::span(values));
+  return values;
+}
+
+}  // namespace featureflow
