@@ -4,6 +4,8 @@ project(featureflow VERSION 0.1.0 LANGUAGES C CXX
 
 option(FEATUREFLOW_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
 option(FEATUREFLOW_WERROR "Treat compiler warnings as errors" OFF)
+option(FEATUREFLOW_INSTALL "Add the rules to install and package" ${PROJECT_IS_TOP_LEVEL})
+set(FEATUREFLOW_SANITIZERS "" CACHE STRING "What -fsanitize= is given, such as address,undefined")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -14,6 +16,11 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -fno-math-errno
                     $<$<BOOL:${FEATUREFLOW_WERROR}>:-Werror>)
+if(FEATUREFLOW_SANITIZERS)
+  add_compile_options(-fsanitize=${FEATUREFLOW_SANITIZERS} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${FEATUREFLOW_SANITIZERS})
+endif()
 
 include(cmake/dependencies.cmake)
 
@@ -32,6 +39,13 @@ file(GLOB program_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 add_executable(featureflow_program ${program_sources})
 set_target_properties(featureflow_program PROPERTIES OUTPUT_NAME featureflow)
 target_link_libraries(featureflow_program PRIVATE featureflow featureflow_internal CLI11::CLI11)
+add_executable(featureflow::program ALIAS featureflow_program)
+# Arguments are parsed once, and CLI11 is slow to optimise.
+target_compile_options(featureflow_program PRIVATE $<$<CONFIG:Release>:-O1>)
+
+if(FEATUREFLOW_INSTALL)
+  include(cmake/install.cmake)
+endif()
 
 if(FEATUREFLOW_TESTS)
   enable_testing()

@@ -9,28 +9,48 @@ if(NOT HDF5_IS_PARALLEL)
   message(FATAL_ERROR "HDF5 is not a parallel build; set HDF5_ROOT to one that is")
 endif()
 
-pkg_check_modules(SLEPC REQUIRED IMPORTED_TARGET slepc PETSc)
+# A site's own builds, named as PETSc names them, in the environment or with -D. They are searched
+# by pkg-config, which looks under each prefix.
+foreach(name PETSC_ARCH PETSC_DIR SLEPC_DIR)
+  set(${name} "$ENV{${name}}" CACHE STRING "Locates a site's own PETSc and SLEPc")
+endforeach()
+block()
+  foreach(name PETSC_DIR SLEPC_DIR)
+    if(NOT ${name})
+      continue()
+    elseif(PETSC_ARCH AND IS_DIRECTORY "${${name}}/${PETSC_ARCH}/lib/pkgconfig")
+      list(PREPEND CMAKE_PREFIX_PATH "${${name}}/${PETSC_ARCH}")
+    elseif(IS_DIRECTORY "${${name}}/lib/pkgconfig")
+      list(PREPEND CMAKE_PREFIX_PATH "${${name}}")
+    else()
+      message(FATAL_ERROR "${name} is ${${name}}, which has no lib/pkgconfig; is PETSC_ARCH right?")
+    endif()
+  endforeach()
+  pkg_check_modules(SLEPC REQUIRED IMPORTED_TARGET slepc>=3.18 PETSc>=3.18)
+endblock()
+
 pkg_check_modules(OPENBLAS REQUIRED IMPORTED_TARGET openblas)
 pkg_check_modules(HIGHWAY REQUIRED IMPORTED_TARGET libhwy)
 find_package(fmt REQUIRED)
 find_package(tomlplusplus REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(PNG REQUIRED)
-find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
-find_library(LAPACKE_LIBRARY NAMES lapacke openblas REQUIRED)
+find_package(ZLIB REQUIRED)
+find_library(LAPACKE_LIBRARY NAMES lapacke openblas NAMES_PER_DIR REQUIRED)
 find_path(UDUNITS_INCLUDE_DIR udunits2.h PATH_SUFFIXES udunits2 REQUIRED)
 find_library(UDUNITS_LIBRARY udunits2 REQUIRED)
 
 # Debian keeps the netCDF that shares our HDF5 apart from the serial one.
+find_library(NETCDF_LIBRARY NAMES netcdf_mpi netcdf NAMES_PER_DIR REQUIRED)
+cmake_path(GET NETCDF_LIBRARY PARENT_PATH netcdf_directory)
 find_path(NETCDF_INCLUDE_DIR netcdf.h REQUIRED
-          HINTS /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/netcdf/mpi/include)
-find_library(NETCDF_LIBRARY NAMES netcdf_mpi netcdf REQUIRED)
+          HINTS ${netcdf_directory}/netcdf/mpi/include ${netcdf_directory}/../include)
 
 add_library(featureflow_internal INTERFACE)
 target_include_directories(featureflow_internal INTERFACE ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(featureflow_internal SYSTEM INTERFACE
-                           ${RANDOM123_INCLUDE_DIR} ${UDUNITS_INCLUDE_DIR} ${NETCDF_INCLUDE_DIR})
+                           ${UDUNITS_INCLUDE_DIR} ${NETCDF_INCLUDE_DIR})
 target_compile_definitions(featureflow_internal INTERFACE FEATUREFLOW_VERSION="${PROJECT_VERSION}")
 target_link_libraries(featureflow_internal INTERFACE
   PkgConfig::OPENBLAS ${LAPACKE_LIBRARY} PkgConfig::SLEPC PkgConfig::HIGHWAY hdf5::hdf5 hdf5::hdf5_hl
-  ${NETCDF_LIBRARY} ${UDUNITS_LIBRARY} PNG::PNG fmt::fmt tomlplusplus::tomlplusplus)
+  ${NETCDF_LIBRARY} ${UDUNITS_LIBRARY} PNG::PNG ZLIB::ZLIB fmt::fmt tomlplusplus::tomlplusplus)

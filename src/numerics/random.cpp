@@ -1,8 +1,8 @@
 #include "numerics/random.hpp"
 
-#include <Random123/philox.h>
-
 #include <cmath>
+
+#include "numerics/philox.hpp"
 
 namespace featureflow {
 
@@ -11,9 +11,7 @@ Random::Random(std::uint64_t seed, Purpose purpose, std::uint64_t item, std::uin
 
 Random::result_type Random::operator()() {
   if (used_ == bits_.size()) {
-    const auto block = r123::Philox4x64()({{counter_[0], counter_[1], counter_[2], counter_[3]}},
-                                          {{key_[0], key_[1]}});
-    bits_ = {block[0], block[1], block[2], block[3]};
+    bits_ = philox(counter_, key_);
     ++counter_[0];
     used_ = 0;
   }
