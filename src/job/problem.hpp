@@ -76,6 +76,8 @@ struct AltimeterSpec {
 };
 
 struct ConditionSpec {
+  static constexpr std::size_t max_field_terms = 12;  ///< in one expression
+
   std::string where;
   std::string kind;
   std::string name;  ///< unique
@@ -99,6 +101,7 @@ struct PriorSpec {
 
 struct Problem {
   static constexpr std::size_t max_bytes = std::size_t{4} << 20U;
+  static constexpr std::size_t max_conditions = 1000;
 
   std::string path;
   /// The TOML with every `--set` applied, keys sorted, and paths as they were typed.

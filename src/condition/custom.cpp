@@ -1,0 +1,115 @@
+#include <algorithm>
+
+#include "condition/likelihoods.hpp"
+#include "numerics/blas.hpp"
+
+namespace featureflow {
+namespace {
+
+std::vector<Expression> with_value(std::vector<Expression> gradient, const Expression& value) {
+  gradient.push_back(value);
+  return gradient;
+}
+
+/// Its lower triangle, row by row.
+std::vector<Expression> hessian_of(const Formula& formula) {
+  const std::vector<FieldTerm> terms = formula.expression.field_terms();
+  const std::vector<Expression> gradient = formula.gradient();
+  std::vector<Expression> hessian;
+  for (std::size_t k = 0; k < terms.size(); ++k) {
+    for (std::size_t l = 0; l <= k; ++l) hessian.push_back(gradient[k].derivative(terms[l].name()));
+  }
+  return hessian;
+}
+
+/// Fills `out` with the symmetric matrix in lower(a), less its negative eigenvalues.
+void clip_eigenvalues(Matrix& a, View out) {
+  const Vector eigenvalues = symmetric_eigen(a);
+  fill(out, 0);
+  for (std::size_t e = 0; e < a.rows(); ++e) {
+    for (std::size_t k = 0; eigenvalues[e] > 0 && k < a.rows(); ++k) {
+      for (std::size_t l = 0; l < a.rows(); ++l) out(k, l) += eigenvalues[e] * a(e, k) * a(e, l);
+    }
+  }
+}
+
+class Custom : public Likelihood {
+ public:
+  explicit Custom(Formula formula)
+      : formula_(std::move(formula)),
+        slopes_(formula_, formula_.gradient()),
+        slopes_and_value_(formula_, with_value(formula_.gradient(), formula_.expression)),
+        hessian_(formula_, hessian_of(formula_)) {}
+  Custom(const Custom&) = delete;
+  Custom& operator=(const Custom&) = delete;
+
+  std::vector<Probe> probes() const override { return formula_.probes; }
+
+  /// Only of a quadratic is anything known: it makes the posterior Gaussian.
+  Traits traits() const override {
+    const bool quadratic = formula_.expression.degree_in_field() <= 2;
+    return {.unimodal = quadratic, .constant_curvature = quadratic};
+  }
+
+  void evaluate(const Batch& batch) const override {
+    const std::size_t particles = batch.values.cols();
+    Vector values;
+    std::vector<View> outputs;
+    for (const RowBlock block : blocks_of(batch)) {
+      if (!batch.curvature.empty()) curvature(batch, block);
+      outputs.clear();
+      for (std::size_t k = 0; k < formula_.probes.size(); ++k) {
+        outputs.push_back(block.of(batch.slopes, batch, k));
+      }
+      if (batch.log_likelihood.empty()) {
+        slopes_.evaluate(batch, block, outputs);
+        continue;
+      }
+      values.resize(block.count * particles);
+      outputs.emplace_back(values.data(), block.count, particles);
+      slopes_and_value_.evaluate(batch, block, outputs);
+      for (std::size_t i = 0; i < block.count; ++i) {
+        for (std::size_t j = 0; j < particles; ++j) {
+          batch.log_likelihood[j] += values[i * particles + j];
+        }
+      }
+    }
+  }
+
+ private:
+  /// Minus the Hessian, clipped: for each particle if it is a number, otherwise once averaged.
+  void curvature(const Batch& batch, RowBlock block) const {
+    const std::size_t p = formula_.probes.size(), particles = batch.values.cols();
+    std::vector<Matrix> entries(p * (p + 1) / 2, Matrix(block.count, particles));
+    hessian_.evaluate(batch, block, std::vector<View>(entries.begin(), entries.end()));
+    Matrix mean(p, p);
+    for (std::size_t i = 0; i < block.count; ++i) {
+      const View out(&batch.curvature(block.first + i, 0), p, p);
+      if (p == 1) {
+        out(0, 0) =
+            finite_mean(particles, [&](std::size_t j) { return std::max(-entries[0](i, j), 0.0); });
+        continue;
+      }
+      for (std::size_t k = 0, entry = 0; k < p; ++k) {
+        for (std::size_t l = 0; l <= k; ++l, ++entry) {
+          mean(k, l) = finite_mean(particles, [&](std::size_t j) { return -entries[entry](i, j); });
+        }
+      }
+      if (!std::ranges::all_of(mean.flat(), [](double x) { return std::isfinite(x); })) {
+        fill(mean, 0);
+      }
+      clip_eigenvalues(mean, out);
+    }
+  }
+
+  Formula formula_;
+  BatchTape slopes_, slopes_and_value_, hessian_;
+};
+
+}  // namespace
+
+SharedLikelihood custom_likelihood(Formula formula) {
+  return std::make_shared<Custom>(std::move(formula));
+}
+
+}  // namespace featureflow

@@ -1,0 +1,56 @@
+#include "condition/likelihoods.hpp"
+#include "numerics/vector_math.hpp"
+
+namespace featureflow {
+namespace {
+
+class Poisson : public Likelihood {
+ public:
+  Poisson(const Vector& counts, const Vector& exposures) {
+    rows_.reserve(counts.size());
+    for (std::size_t i = 0; i < counts.size(); ++i) {
+      rows_.push_back({counts[i], exposures[i],
+                       counts[i] * std::log(exposures[i]) - std::lgamma(counts[i] + 1)});
+    }
+  }
+
+  Traits traits() const override { return {.unimodal = true}; }
+
+  void evaluate(const Batch& batch) const override {
+    for (const RowBlock block : blocks_of(batch)) {
+      const std::size_t size = block.count * batch.values.cols();
+      vector_exp({&batch.values(block.first, 0), size}, {&batch.slopes(block.first, 0), size});
+      for (std::size_t i = 0; i < block.count; ++i) finish(batch, block.first + i);
+    }
+  }
+
+ private:
+  struct Row {
+    double count, exposure, constant;
+  };
+
+  /// The row's slopes hold exp(f).
+  void finish(const Batch& batch, std::size_t i) const {
+    const Row row = rows_[batch.rows[i]];
+    const auto f = batch.values.row(i);
+    const auto rates = batch.slopes.row(i);
+    if (!batch.curvature.empty()) {
+      batch.curvature(i, 0) =
+          finite_mean(rates.size(), [&](std::size_t j) { return row.exposure * rates[j]; });
+    }
+    for (std::size_t j = 0; j < batch.log_likelihood.size(); ++j) {
+      batch.log_likelihood[j] += row.count * f[j] - row.exposure * rates[j] + row.constant;
+    }
+    for (double& rate : rates) rate = row.count - row.exposure * rate;
+  }
+
+  std::vector<Row> rows_;
+};
+
+}  // namespace
+
+SharedLikelihood poisson_likelihood(const Vector& counts, const Vector& exposures) {
+  return std::make_shared<Poisson>(counts, exposures);
+}
+
+}  // namespace featureflow

@@ -1,0 +1,196 @@
+#include <algorithm>
+#include <limits>
+
+#include "expression/names.hpp"
+#include "job/kinds.hpp"
+#include "job/problem_tables.hpp"
+
+namespace featureflow {
+namespace {
+
+constexpr std::size_t most_gates = 1'000'000;
+
+/// A name must serve in `--set condition.NAME.noise=1` and as the name of a group in the result.
+std::string read_name(const Entry& entry) {
+  std::string name = entry.text();
+  const auto reserved = [](unsigned char c) {
+    return c < ' ' || c == 0x7F || c == '.' || c == '/' || c == '=';
+  };
+  if (name.size() > 64 || std::ranges::any_of(name, reserved) || name.front() == ' ' ||
+      name.back() == ' ' || name.find_first_not_of("0123456789") == std::string::npos) {
+    entry.expected("a name of up to 64 characters that is not a number and has no '.', '/' or '='");
+  }
+  return name;
+}
+
+RowSpec read_rows(const Entry& table) {
+  RowSpec rows{table.where()};
+  if (const auto data = table.find("data")) {
+    for (const Entry& item : data->items()) rows.data.push_back(item.path());
+    if (rows.data.empty()) data->expected("at least one path");
+  }
+  if (const auto stride = table.find("stride")) {
+    if (!rows.data.empty()) stride->fail("a stride thins the grid points, so not rows of 'data'");
+    rows.stride = stride->count(1, 1'000'000'000);
+  }
+  for (const char* key : {"columns", "names", "time_units", "decimal", "date_order"}) {
+    const auto entry = table.find(key);
+    if (entry && rows.data.empty()) entry->fail("it describes 'data', and there is none");
+  }
+  if (const auto filter = table.find("where")) rows.filter = filter->expression();
+  if (const auto columns = table.find("columns")) {
+    for (const Entry& column : columns->members()) {
+      if (column.name() == "f" || column.name() == "pi") {
+        column.fail("expressions give this name another meaning; choose any other");
+      }
+      rows.columns[column.name()] = column.text();
+    }
+  }
+  if (const auto names = table.find("names")) rows.names = names->texts();
+  if (const auto units = table.find("time_units")) rows.time_units = units->text();
+  if (const auto decimal = table.find("decimal")) {
+    rows.decimal = decimal->text();
+    if (rows.decimal != "." && rows.decimal != ",") decimal->expected("'.' or ','");
+  }
+  if (const auto order = table.find("date_order")) {
+    rows.date_order = order->choice({"dmy", "mdy"}) == 0 ? "dmy" : "mdy";
+  }
+  return rows;
+}
+
+OffsetSpec read_offset(const Entry& table) {
+  table.allow({"by", "sd"});
+  OffsetSpec offset{.sd = table.at("sd").number(Bound::positive)};
+  if (const auto by = table.find("by")) offset.by = by->texts();
+  return offset;
+}
+
+Expression read_formula(const Entry& entry, const Key& key) {
+  if (key.role == Key::Role::number) return Expression(entry.number(key.bound), entry.where());
+  if (key.role == Key::Role::per_row) return entry.expression(key.bound);
+  Expression formula = key.role == Key::Role::margin
+                           ? Expression::parse_margin(entry.text(), entry.where())
+                           : entry.formula();
+  const std::size_t terms = formula.field_terms().size();
+  if (terms == 0) formula.fail("it does not use the field f");
+  if (terms > ConditionSpec::max_field_terms) {
+    formula.fail("it uses more than the limit of " +
+                 std::to_string(ConditionSpec::max_field_terms) + " different derivatives of f");
+  }
+  if (key.role == Key::Role::linear && !formula.linear_in_field()) {
+    formula.fail("it must be linear in f; the kinds 'equation' and 'custom' take any expression");
+  }
+  return formula;
+}
+
+void read_setting(const Entry& table, const Key& key, ConditionSpec& spec) {
+  const bool fall_back = !key.fallback.empty() && !table.find(key.name);
+  if (key.role == Key::Role::choice) {
+    spec.choices[key.name] =
+        fall_back ? key.fallback : key.choices[table.at(key.name).choice(key.choices)];
+  } else {
+    spec.settings[key.name] = fall_back
+                                  ? Expression::parse(key.fallback, table.where() + "." + key.name)
+                                  : read_formula(table.at(key.name), key);
+  }
+}
+
+AltimeterSpec read_altimeter(const Entry& table) {
+  AltimeterSpec spec;
+  const auto number = [&](const char* key, Bound bound) {
+    const auto entry = table.find(key);
+    return entry ? std::optional(entry->number(bound)) : std::nullopt;
+  };
+  const auto expression = [&](const char* key, Bound bound) {
+    const auto entry = table.find(key);
+    return entry ? std::optional(entry->expression(bound)) : std::nullopt;
+  };
+  if (const auto instrument = table.find("instrument")) spec.instrument = instrument->text();
+  if (const auto preset = table.find("preset")) spec.preset = preset->text();
+  spec.gate_ns = number("gate_ns", Bound::positive);
+  spec.reference_gate = number("reference_gate", Bound::finite);
+  spec.ptr_ns = number("ptr_ns", Bound::positive);
+  spec.decay_per_ns = number("decay_per_ns", Bound::non_negative);
+  spec.looks = number("looks", Bound::positive);
+  spec.tracker_height = expression("tracker_height", Bound::finite);
+  spec.skewness = expression("skewness", Bound::finite);
+  spec.tilt = expression("tilt", Bound::finite);
+  spec.swh = expression("swh", Bound::non_negative);
+  spec.amplitude = expression("amplitude", Bound::positive);
+  spec.noise_floor = expression("noise_floor", Bound::non_negative);
+  if (const auto gates = table.find("gates")) {
+    const auto [first, last] = gates->pair("the first and last gate, like [8, 119]");
+    const std::size_t from = first.count(0, most_gates - 1);
+    spec.gates = {from, last.count(from + 1, most_gates)};
+  }
+  if (const auto scaled = table.find("scaled")) spec.scaled = scaled->boolean();
+  if (const auto pooling = table.find("pooling")) spec.pooling = pooling->count(0, 100'000);
+  if (const auto misfit = table.find("max_misfit")) {
+    constexpr double infinity = std::numeric_limits<double>::infinity();
+    spec.max_misfit =
+        misfit->formula().constant() == infinity ? infinity : misfit->number(Bound::positive);
+  }
+  if (const auto terms = table.find("terms")) {
+    for (const Entry& term : terms->members()) spec.terms[term.name()] = term.expression();
+  }
+  return spec;
+}
+
+const Kind& read_kind(const Entry& table) {
+  std::vector<std::string> names;
+  for (const Kind& kind : kinds()) names.push_back(kind.name);
+  const auto entry = table.find("kind");
+  if (!entry) table.fail("'kind' is missing; it is one of " + list_names(names));
+  return kinds()[entry->choice(names)];
+}
+
+ConditionSpec read_condition(const Entry& table, const std::string& name) {
+  const Kind& kind = read_kind(table);
+  std::vector<std::string> keys;
+  for (const Key& key : kind.keys) keys.push_back(key.name);
+  if (kind.layout == Kind::Layout::echoes) {
+    keys = {"instrument", "preset",   "gate_ns",        "reference_gate", "ptr_ns", "decay_per_ns",
+            "looks",      "skewness", "tracker_height", "tilt",           "swh",    "amplitude",
+            "gates",      "scaled",   "noise_floor",    "pooling",        "terms",  "max_misfit"};
+  }
+  keys.insert(keys.end(), {"kind", "name", "data", "stride", "where", "columns", "names",
+                           "time_units", "decimal", "date_order", "offset"});
+  table.allow(keys);
+
+  ConditionSpec spec{table.where(), kind.name, name, read_rows(table)};
+  if (kind.layout != Kind::Layout::points && spec.rows.data.empty())
+    table.fail("'data' is missing");
+  if (const auto offsets = table.find("offset")) {
+    for (const Entry& offset : offsets->items()) spec.offsets.push_back(read_offset(offset));
+  }
+  for (const Key& key : kind.keys) read_setting(table, key, spec);
+  if (kind.layout == Kind::Layout::echoes) spec.altimeter = read_altimeter(table);
+  return spec;
+}
+
+}  // namespace
+
+std::vector<ConditionSpec> read_conditions(const Entry& list) {
+  if (list.type() != Value::Type::list) list.fail("start each with [[condition]], in two brackets");
+  const std::vector<Entry> tables = list.items();
+  if (tables.size() > Problem::max_conditions) {
+    list.expected("at most " + std::to_string(Problem::max_conditions) + " conditions");
+  }
+  std::vector<std::string> names, kind_names;
+  for (const Entry& table : tables) {
+    kind_names.push_back(read_kind(table).name);
+    const auto name = table.find("name");
+    names.push_back(name ? read_name(*name) : "");
+    if (name && std::ranges::count(names, names.back()) > 1) {
+      name->fail("another condition is also named " + quote(names.back()));
+    }
+  }
+  names = item_names(names, kind_names);
+  std::vector<ConditionSpec> specs;
+  for (std::size_t i = 0; i < tables.size(); ++i) {
+    specs.push_back(read_condition(tables[i].renamed("condition." + names[i]), names[i]));
+  }
+  return specs;
+}
+
+}  // namespace featureflow
