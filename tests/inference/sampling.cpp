@@ -1,0 +1,318 @@
+#include <algorithm>
+
+#include "featureflow/featureflow.hpp"
+#include "inference/diagnostics.hpp"
+#include "inference/problems.hpp"
+#include "support/catch.hpp"
+
+using namespace featureflow;
+using Terms = PointLikelihood::Terms;
+
+namespace {
+
+void add_counts(Line& line, const Vector& x, const Vector& counts) {
+  const auto poisson = [counts](std::size_t i, double f) -> Terms {
+    return {counts[i] * f - std::exp(f), counts[i] - std::exp(f), std::exp(f)};
+  };
+  line.typed(x, poisson, {.unimodal = true});
+}
+
+// A wall at f = 0, softened over `width`.
+RowTerms wall(double width) {
+  return [width](std::size_t, double f) -> Terms {
+    const double depth = std::min(f, 0.0) / width;
+    return {-depth * depth / 2, -depth / width, f < 0 ? 1 / (width * width) : 0};
+  };
+}
+
+// Stops the run at its n-th chance, as a signal would.
+struct Interrupter final : Storage {
+  Record saved;
+  int chances_left = 0;
+  Record resumed() override { return saved; }
+  bool checkpoint_due() override { return chances_left-- == 0; }
+  void checkpoint(const Record& state) override {
+    saved = state;
+    throw Interrupted("stopped");
+  }
+};
+
+}  // namespace
+
+TEST_CASE("Gaussian rows give the exact posterior and evidence", "[mpi]") {
+  Line line;
+  const Sample data(25, 0.1);
+  line.settings.basis.kind = GENERATE(BasisKind::sine, BasisKind::laplacian, BasisKind::dense);
+  line.settings.sampler.draws = 4000;
+  line.gaussian(data.x, data.y, 0.1);
+  const Inference result = line.run();
+  const Exact exact = Exact::regression(line.settings, data, 0.1);
+  CHECK(exact.error(result) < 0.06);
+  const double limit = line.settings.basis.kind == BasisKind::laplacian ? 0.1 : 1e-3;
+  CHECK(result.log_evidence == Approx(exact.log_evidence).margin(limit));
+  CHECK(result.converged);
+  CHECK(line.log.warnings.empty());
+}
+
+TEST_CASE("offsets, a trend and areal means enter the exact posterior", "[mpi]") {
+  Line line;
+  Prior& prior = line.settings.prior;
+  const Sample data(18, 0.1);
+  prior.trend = [](ConstView points, Probe, std::span<double> out) {
+    for (std::size_t i = 0; i < out.size(); ++i) out[i] = 0.3 * points(i, 0);
+  };
+  line.gaussian(data.x, data.y, 0.1);
+  Offset offset{0.4, {"pass"}, column({0, 1, 2}), {}};
+  const Range mine = line.mine(18);
+  for (std::size_t i = mine.first; i < mine.end(); ++i) offset.group.push_back(i % 3);
+  line.conditions.items[0].offsets = {offset};
+  const Vector box{1.0, 1.2, 1.4};
+  line.conditions.items.push_back({"box", Matrix(0, 1), ArealRows{}});
+  if (line.comm.root()) {
+    line.conditions.items[1] = {"box", column(box),
+                                ArealRows{Statistic::mean, {0, 3}, {0.7}, {0.05}}};
+  }
+
+  Vector x = data.x;
+  x.insert(x.end(), box.begin(), box.end());
+  Matrix mix(19, 21), residual = column(data.y);
+  for (std::size_t i = 0; i < 21; ++i) mix(std::min<std::size_t>(i, 18), i) = i < 18 ? 1 : 1.0 / 3;
+  Matrix covariance = product(product(mix, rbf(prior, x, x)), transpose(mix));
+  Vector departure(19, 0.7 - 0.2 - 0.3 * 1.2);
+  for (std::size_t i = 0; i < 18; ++i) {
+    departure[i] = data.y[i] - 0.2 - 0.3 * x[i];
+    for (std::size_t j = i % 3; j < 18; j += 3) covariance(i, j) += 0.16 + (i == j ? 0.01 : 0);
+  }
+  covariance(18, 18) += 0.0025;
+  const Vector& grid = line.settings.domain.axes()[0].nodes;
+  Exact exact(prior, covariance, product(mix, rbf(prior, x, grid)), column(departure));
+  for (std::size_t i = 0; i < grid.size(); ++i) exact.mean[i] += 0.3 * grid[i];
+
+  line.settings.sampler.draws = 4000;
+  const Inference result = line.run();
+  CHECK(exact.error(result) < 0.06);
+  CHECK(result.log_evidence == Approx(exact.log_evidence).margin(1e-3));
+  CHECK(result.offsets.rows() == 3);
+}
+
+TEST_CASE("a guided Gaussian likelihood gives the exact posterior, evidence and energy", "[mpi]") {
+  Line line;
+  line.conditions.replicated = GENERATE(false, true);
+  const bool known_simple = line.conditions.replicated;
+  const Sample data(12, 0.02);
+  line.settings.sampler.draws = 2000;
+  line.typed_gaussian(data.x, data.y, 0.02, {known_simple, true});
+  const Inference result = line.run();
+  const Exact exact = Exact::regression(line.settings, data, 0.02);
+  CHECK(result.converged);
+  CHECK(exact.error(result) < 0.09);
+  CHECK(result.log_evidence == Approx(exact.log_evidence).margin(0.01));
+  // Equation 54.
+  const double divergence = result.diagnostics.vector("log_likelihood")[0] - exact.log_evidence;
+  CHECK(result.diagnostics.number("guidance_energy") == Approx(divergence).epsilon(0.1));
+  CHECK(result.diagnostics.vector("misfit")[0] == Approx(1).margin(0.6));
+}
+
+TEST_CASE("a sharp wall gives the truncated normal and its mass", "[mpi]") {
+  Line line;
+  line.conditions.replicated = true;
+  line.settings.prior.mean = 0;
+  line.settings.sampler.draws = 1500;
+  line.typed({2.0}, wall(0.01), {.unimodal = true});
+  const Inference result = line.run();
+  const Matrix draws = result.field.evaluate(column({2.0}));
+  CHECK(result.converged);
+  CHECK(mean_column(draws)(0, 0) == Approx(std::sqrt(1.5 * 2 / std::numbers::pi)).margin(0.07));
+  CHECK(std::abs(result.log_evidence - std::log(0.5 + 0.005 / std::sqrt(1.5))) <
+        4 * result.log_evidence_se);
+  CHECK(result.log_evidence_se < 0.1);
+}
+
+TEST_CASE("counts pass simulation-based calibration") {
+  constexpr std::size_t trials = 120, draws = 31, bins = 4;
+  const Vector x{0.3, 0.9, 1.4, 2.2, 2.5, 3.1, 4.0, 4.8};
+  std::array<std::array<double, bins>, 2> counted{};
+  for (std::size_t trial = 0; trial < trials; ++trial) {
+    Line line;
+    line.settings.basis.features = 16;
+    line.settings.sampler = {.draws = 1, .seed = 1000 + trial};
+    const Matrix truth = line.run().field.evaluate(column(x));
+    Vector counts;
+    Random random(trial, Purpose::simulation);
+    for (const double f : truth.flat()) {
+      double count = -1;
+      for (double time = 0; time < std::exp(f); time -= std::log(random.uniform())) ++count;
+      counts.push_back(count);
+    }
+    add_counts(line, x, counts);
+    line.settings.sampler = {.draws = draws, .seed = trial, .steps = 4};
+    const Matrix drawn = line.run().field.evaluate(column(x));
+    // The rank of the truth among the draws: of one value, and of the likelihood.
+    Vector fit(draws);
+    for (std::size_t i = 0; i < x.size(); ++i) {
+      for (std::size_t j = 0; j < draws; ++j) {
+        fit[j] +=
+            counts[i] * (drawn(i, j) - truth(i, 0)) - std::exp(drawn(i, j)) + std::exp(truth(i, 0));
+      }
+    }
+    const auto below =
+        std::ranges::count_if(drawn.row(3), [&](double f) { return f < truth(3, 0); });
+    const auto worse = std::ranges::count_if(fit, [](double gain) { return gain < 0; });
+    ++counted[0].at(below * bins / (draws + 1));
+    ++counted[1].at(worse * bins / (draws + 1));
+  }
+  for (const auto& histogram : counted) {
+    double chi_square = 0;
+    for (const double count : histogram) chi_square += std::pow(count - 30, 2) / 30;
+    CHECK(chi_square < 11.34);  // the 99% point for 3 degrees of freedom
+  }
+}
+
+TEST_CASE("a problem too hard for its budget says so", "[mpi]") {
+  Line line;
+  line.conditions.replicated = true;
+  line.settings.sampler.budget = 40;
+  line.typed(line.settings.domain.axes()[0].nodes, wall(1e-4), {.unimodal = true});
+  const Inference result = line.run();
+  CHECK_FALSE(result.converged);
+  CHECK(std::isnan(result.log_evidence));
+  CHECK_THAT(line.log.warnings, Says("sampler.budget"));
+}
+
+TEST_CASE("poor modes are left and reported, and equal ones are not called converged") {
+  const double tilt = GENERATE(0.0, 300.0);
+  Line line;
+  line.settings.prior.mean = 0;
+  line.settings.sampler.budget = 600;
+  line.typed({2.0}, [tilt](std::size_t, double f) -> Terms {
+    const double r = (f * f - 1) / 0.01, slope = 2 * f / 0.01;
+    return {-r * r / 2 + tilt * f, tilt - r * slope, slope * slope};
+  });
+  const Inference result = line.run();
+  CHECK(result.converged == (tilt > 0));
+  if (tilt > 0) {
+    CHECK(std::ranges::min(result.field.evaluate(column({2.0})).flat()) > 0.9);
+    CHECK_THAT(line.log.warnings, Says("restarted"));
+  }
+}
+
+TEST_CASE("a likelihood that is not finite rejects, or names its row", "[mpi]") {
+  Line line;
+  const bool hopeless = GENERATE(false, true);
+  line.typed({1.0, 1.2}, [hopeless](std::size_t i, double f) -> Terms {
+    const double gap = hopeless && i == 1 ? -1 : f - 0.5;
+    return {3 * std::log(gap), 3 / gap, 3 / (gap * gap)};
+  });
+  if (hopeless) {
+    line.conditions.items[0].origin = [&](std::size_t row) {
+      return "line " + std::to_string(line.mine(2).first + row + 1);
+    };
+    CHECK_THROWS_WITH(line.run(), Says("'typed', line 2"));
+  } else {
+    CHECK(std::ranges::min(line.run().field.evaluate(column({1.0, 1.2})).flat()) > 0.5);
+  }
+}
+
+TEST_CASE("the paper's sampler tends to the posterior as its bridge draws grow", "[mpi]") {
+  Line line;
+  line.conditions.replicated = true;
+  const Sample data(2, 0.6);
+  line.settings.basis.features = 16;
+  line.settings.sampler = {
+      .method = Method::monte_carlo, .draws = 500, .steps = 100, .bridge_draws = 60};
+  line.settings.sampler.integrator = GENERATE(Integrator::sde, Integrator::ode);
+  line.typed_gaussian(data.x, data.y, 0.6);
+  const Inference result = line.run();
+  CHECK(Exact::regression(line.settings, data, 0.6).error(result) < 0.2);
+  CHECK_FALSE(result.converged);
+}
+
+TEST_CASE("areal maxima are met to within their noise", "[mpi]") {
+  Line line;
+  line.conditions.replicated = GENERATE(false, true);
+  const Vector& grid = line.settings.domain.axes()[0].nodes;
+  const Vector highest{1.0, -0.5};
+  const Range mine = line.mine(2);
+  ArealRows rows{Statistic::max, {0}, line.part(highest), Vector(mine.count, 1e-3)};
+  for (std::size_t i = 1; i <= mine.count; ++i) rows.starts.push_back(13 * i);
+  line.conditions.items.push_back(
+      {"max", Matrix(column(grid).view().row_range(13 * mine.first, 13 * mine.count)), rows});
+  line.settings.sampler.draws = 20;
+  const Inference result = line.run();
+  const Matrix draws = transpose(result.field.evaluate(column(grid)));
+  double squares = 0;
+  for (std::size_t j = 0; j < 20; ++j) {
+    for (std::size_t box = 0; box < 2; ++box) {
+      squares += std::pow(std::ranges::max(draws.row(j).subspan(13 * box, 13)) - highest[box], 2);
+    }
+  }
+  CHECK(std::sqrt(squares / 40) == Approx(1.2e-3).margin(0.7e-3));
+  CHECK_FALSE(result.converged);
+}
+
+TEST_CASE("draws do not depend on the rank count", "[mpi]") {
+  const bool replicated = GENERATE(false, true);
+  std::vector<Matrix> found;
+  for (const Communicator& comm : {Communicator::world(), Communicator::self()}) {
+    Line line{comm};
+    line.conditions.replicated = replicated;
+    line.settings.learning.parameters = {"lengthscale"};
+    add_counts(line, {0.5, 1.0, 2.0, 3.5, 4.0}, {30, 24, 3, 10, 52});
+    if (replicated) line.typed({2.7}, wall(0.05));
+    found.push_back(line.run().field.coefficients);
+  }
+  CHECK(relative_error(found[0], found[1]) <= (replicated ? 0 : 1e-6));
+}
+
+TEST_CASE("a run that is stopped again and again ends with the same bits", "[mpi]") {
+  Line line;
+  const Sample data(10, 0.1);
+  line.settings.basis.kind = BasisKind::laplacian;
+  line.settings.learning = {{"lengthscale"},
+                            GENERATE(Scheme::evidence, Scheme::online, Scheme::outer)};
+  line.settings.learning.rounds = 3;
+  line.settings.sampler = {.draws = 10, .steps = 20};
+  if (line.settings.learning.scheme == Scheme::online)
+    line.settings.sampler.method = Method::monte_carlo;
+  line.typed_gaussian(data.x, data.y, 0.1);
+  const Inference whole = line.run();
+
+  Interrupter storage;
+  for (int stops = 0;; ++stops) {
+    REQUIRE(stops < 200);
+    storage.chances_left = 7;
+    try {
+      const Inference resumed = line.run(storage);
+      CHECK(stops > 3);
+      CHECK(relative_error(resumed.field.coefficients, whole.field.coefficients) == 0);
+      CHECK(resumed.history.vector("lengthscale") == whole.history.vector("lengthscale"));
+      break;
+    } catch (const Interrupted&) {
+      continue;
+    }
+  }
+}
+
+TEST_CASE("diagnostics match an autoregression's, and see a chain apart") {
+  Matrix trace = normal_columns(2000, 8, 1, Purpose::start);
+  for (std::size_t t = 1; t < trace.rows(); ++t) {
+    add(trace.view().row_range(t - 1, 1), trace.view().row_range(t, 1), 0.6);
+  }
+  CHECK(diagnose(trace).ess == Approx(16000 * 0.4 / 1.6).epsilon(0.1));
+  CHECK(diagnose(trace).rhat < 1.005);
+  Matrix shifted = trace, widened = trace;
+  for (std::size_t t = 0; t < trace.rows(); ++t) {
+    shifted(t, 0) += 2;
+    widened(t, 0) *= 4;
+  }
+  CHECK(diagnose(shifted).rhat > 1.05);
+  CHECK(diagnose(widened).rhat > 1.05);
+  CHECK(diagnose(Matrix(10, 4, 1.0)).ess == 0);
+}
+
+TEST_CASE("the library refuses one rank's bad rows on every rank", "[mpi]") {
+  const Line line;
+  Process process(line.settings.domain, line.settings.prior);
+  process.observe("gauge", column({line.comm.root() ? 9.0 : 1.0}), {0.0}, {0.1});
+  CHECK_THROWS_WITH(process.sample(MPI_COMM_WORLD), Says("'gauge': point 0 is outside"));
+}
