@@ -51,24 +51,25 @@ FileStatus status_of(const std::string& path) {
   return status;
 }
 
-/// Brackets and stars in the name of a folder that exists are meant literally.
-std::string escape_folders(const std::string& pattern) {
-  std::size_t literal = pattern.rfind('/');
-  while (literal != std::string::npos && literal > 0 && !exists(pattern.substr(0, literal))) {
-    literal = pattern.rfind('/', literal - 1);
+/// The length of the part that names existing folders, in which brackets and stars are literal.
+std::size_t literal_length(const std::string& pattern) {
+  std::size_t slash = pattern.rfind('/');
+  while (slash != std::string::npos && slash > 0 && !exists(pattern.substr(0, slash))) {
+    slash = pattern.rfind('/', slash - 1);
   }
-  if (literal == std::string::npos) return pattern;
+  return slash == std::string::npos ? 0 : slash;
+}
+
+std::vector<std::string> expand(const std::string& pattern) {
+  const std::size_t literal = literal_length(pattern);
+  if (exists(pattern) || pattern.find_first_of("*?[", literal) == std::string::npos)
+    return {pattern};
   std::string escaped;
   for (const char c : pattern.substr(0, literal)) {
     if ("*?[\\"sv.find(c) != std::string_view::npos) escaped += '\\';
     escaped += c;
   }
-  return escaped + pattern.substr(literal);
-}
-
-std::vector<std::string> expand(const std::string& pattern) {
-  const std::string escaped = escape_folders(pattern);
-  if (exists(pattern) || pattern.find_first_of("*?[") == std::string::npos) return {pattern};
+  escaped += pattern.substr(literal);
   glob_t found{};
   const std::unique_ptr<glob_t, decltype(&globfree)> owner(&found, globfree);
   if (glob(escaped.c_str(), GLOB_NOSORT, nullptr, &found) != 0) {

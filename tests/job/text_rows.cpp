@@ -1,0 +1,186 @@
+#include "job/problem.hpp"
+#include "job/rows.hpp"
+#include "support/catch.hpp"
+#include "support/input_files.hpp"
+
+using namespace featureflow;
+
+namespace {
+
+Domain iberia(Halo halo = {}) {
+  return Domain({Axis::uniform("lat", 40, 45, 6), Axis::uniform("lon", -10, -5, 6)}, {}, halo);
+}
+
+Rows load(const RowSpec& spec, const RowRequest& request = {.columns = {"sla"}},
+          const Domain& domain = iberia()) {
+  return load_rows(spec, request, domain, {}, Communicator::world());
+}
+
+Rows load_all(const RowSpec& spec, const RowRequest& request = {.columns = {"sla"}},
+              const Domain& domain = iberia()) {
+  Rows rows = load(spec, request, domain);
+  replicate(rows, Communicator::world());
+  return rows;
+}
+
+}  // namespace
+
+TEST_CASE("a table reads the same however it was saved", "[mpi]") {
+  const InputFolder folder;
+  for (const char* content :
+       {"lon,lat,sla\n-9.125,41.5,0.125\n-8,42.25,-1234.5\n",
+        "\uFEFFlon,lat,sla\r\n-9.125,41.5,0.125\r\n-8,42.25,-1234.5",
+        "lon,lat,sla\r-9.125,41.5,0.125\r-8,42.25,-1234.5\r",
+        "sep=;\nlon;lat;sla\n-9,125;41,5;0,125\n-8;42,25;-1.234,5\n;;\n",
+        "lon\tlat\tnote\tsla\n-9.125\t41.5\t\t0.125\n352\t42.25\ta, b\t-1234.5\n",
+        "Gauges, 2022\nlat,41\n\nLongitude, LATITUDE , SLA\n\n-9.125, 41.5, "
+        "0.125\n-8,42.25,-1234.5,,\n",
+        "\"sla\",\"a\nb\",lon,lat\n\"0.125\",\"x,\"\"\ny\",-9.125,41.5\n\"-1,234.5\",,-8,42.25\n",
+        "# lon lat sla\n  -9.125   41.5  1.25e-1\n# a remark\n-8\t42.25 -1234.5\n",
+        "lon (deg E)  lat [deg]  sla (m)\n-9.125 41.5 0.125\n-8 42.25 -1234.5\n",
+        "x,y,sla\ndegrees_east,degrees_north,m\n-9.125,41.5,0.125\n-8,42.25,-1234.5\n",
+        "lon|lat|sla\n9.125W|41.5N|0.125\nlon|lat|sla\n8W|42.25N|\u22121234.5\n"}) {
+    INFO(content);
+    const Rows rows = load_all({.data = {folder.text("table.csv", content)}});
+    CHECK(rows.counts.read == 2);
+    CHECK(same_values(rows.points.flat(), {41.5, -9.125, 42.25, -8}));
+    CHECK(same_values(rows.table.column("sla"), {0.125, -1234.5}));
+  }
+  const std::string bare = folder.text("bare", "Spring survey\n-9,125;41,5;0,125\n");
+  CHECK(same_values(load_all({.data = {bare}, .names = {"lon", "lat", "sla"}}).points.flat(),
+                    {41.5, -9.125}));
+  CHECK_THROWS_WITH(load({.data = {bare}, .names = {"lon", "lat"}}), Says("line 2 has 3 values"));
+}
+
+TEST_CASE("a table that is faulty or ambiguous gets a message", "[mpi]") {
+  const InputFolder folder;
+  for (const auto& [content, cause] : std::map<std::string, std::string>{
+           {"", "is empty"},
+           {"lon,lat,sla\n", "there are no rows in"},
+           {"-9,41,0.5\n", "give its columns' `names`"},
+           {"lon,lat,slA,Sla\n-9,41,1,2\n", "several matches for 'sla' (slA, Sla)"},
+           {"lon,lat,sal\n-9,41,1\n", "did you mean 'sal'"},
+           {"lon,lat,sla\n\n-9,41,1\n-9,41,broken\n", "bad.csv, line 4: 'broken' in column 'sla'"},
+           {"lon,lat,sla\n-9,41,1\n#REF!,41,1\n", "line 3: '#REF!'"},
+           {"lon,lat,sla\n-9,41,0,5\n", "line 2: 4 cells"},
+           {"lon lat sla\n-9 41 1\n-9 41\n", "line 3: 2 cells"},
+           {"lon,lat,sla\n-9,41,1\n-9,41,\"1\n", "line 3: a quote"},
+           {"lon\tlat\tsla\n-9\t41\t1,234\n", "set decimal"},
+           {"lon;lat;sla\n-9,5;41;1.234\n", "set decimal"},
+           {"lon,lat,sla\n41,-9,1\n", "one has lat = -9"},
+           {"\xFF\xFEl", "UTF-16"},
+           {"PK\x03\x04", "save it as CSV"}}) {
+    INFO(content);
+    CHECK_THROWS_WITH(load({.data = {folder.text("bad.csv", content)}}), Says(cause));
+  }
+  const std::string doubtful = folder.text("doubt", "lon\tlat\tsla\n-9\t41\t1,234\n");
+  CHECK(load_all({.data = {doubtful}, .decimal = ","}).table.column("sla")[0] == 1.234);
+  CHECK(load_all({.data = {doubtful}, .decimal = "."}).table.column("sla")[0] == 1234);
+  CHECK_THROWS_WITH(load({.data = {folder / "absent.csv"}}), Says("absent.csv: No such file"));
+  CHECK_THROWS_WITH(load({.data = {folder / "*.txt"}}), Says("no file matches"));
+  CHECK_THROWS_WITH(load({.data = {doubtful, folder / "dou*"}}), Says("named twice"));
+}
+
+TEST_CASE("times in a table become days since 1970") {
+  const InputFolder folder;
+  const Domain days({Axis::uniform("time", 18993, 19100, 2)});
+  const auto times = [&](const char* content, RowSpec spec = {}) {
+    spec.data = {folder.text("times.csv", content)};
+    const Rows rows = load(spec, {}, days);
+    return Vector(rows.points.flat().begin(), rows.points.flat().end());
+  };
+  const Vector expected{19024, 19005.5};
+  CHECK(times("Date,v\n2022-02-01,1\n2022-01-13 12:00,1\n") == expected);
+  CHECK(times("time,v\n01/02/2022,1\n13/01/2022 12:00,1\n") == expected);
+  CHECK(times("time,v\n2/1/2022,1\n1/13/2022 12:00 PM,1\n") == expected);
+  CHECK(times("date,time\n1 Feb 2022,00:00\n13 Jan 2022,12:00:00\n") == expected);
+  CHECK(times("t (hours since 2022-01-01),v\n744,1\n300,1\n") == expected);
+  CHECK(times("31\n12.5\n", {.names = {"time"}, .time_units = "days since 2022-01-01"}) ==
+        expected);
+  CHECK_THROWS_WITH(times("time\n01/02/2022\n"), Says("set date_order"));
+  CHECK(times("time\n01/02/2022\n", {.date_order = "mdy"}) == Vector{18994});
+}
+
+TEST_CASE("names find their columns") {
+  const InputFolder folder;
+  const std::string path =
+      folder.text("a.csv",
+                  "lon,lat,SLA,sla,Sea "
+                  "level,f,station\n-9,41,1,2,3,4,Vigo\n-9,41,1,2,3,4,VIGO\n-9,41,1,2,3,4,Porto\n");
+  const Rows rows = load({.data = {path}, .columns = {{"height", "f"}}},
+                         {.columns = {"SLA", "sla", "sea_level", "height", "lon", "file"},
+                          .optional = {"absent"},
+                          .labels = {"station"},
+                          .reserved = {"f"}});
+  Vector first;
+  for (const Vector& column : rows.table.columns) first.push_back(column[0]);
+  const Vector& station = rows.table.column("station");
+  CHECK(first == Vector{1, 2, 3, 4, -9, 0, station[1]});
+  CHECK(station[0] != station[2]);
+  CHECK_THROWS_WITH(load({.data = {path}}, {.reserved = {"f"}}), Says("rename it in `columns`"));
+  CHECK_THROWS_WITH(load({.data = {path}}, {.columns = {"F"}}), Says("rename it in `columns`"));
+}
+
+TEST_CASE("rows are dropped and counted by cause", "[mpi]") {
+  const InputFolder folder;
+  std::string content =
+      "lon,lat,sla,flag\n-9,41,1,0\n-9,41,2,1\n-9,41,NA,0\n-9,,3,0\n-9,41,4,\n100,0,5,0\n";
+  for (int i = 0; i < 10; ++i) content += "-9,45.3,6,0\n";
+  const RowSpec spec{.data = {folder.text("a.csv", content)},
+                     .filter = Expression::parse("flag != 1", "")};
+  const RowCounts counts = load(spec).counts;
+  CHECK(counts.describe() ==
+        "1 of 16 rows used (11 outside the domain, 1 left out by `where`, 3 missing a value)");
+  CHECK_THAT(counts.warning(), Says("10 rows lie just outside"));
+  CHECK(load(spec, {.columns = {"sla"}}, iberia({.space = 34})).counts.kept == 11);  // 33.4 km
+  CHECK(load(spec, {.columns = {"sla"}}, iberia({.space = 33})).counts.kept == 1);
+  CHECK(load(spec, {.nullable = {"sla"}}).counts.kept == 2);
+  CHECK(load(spec, {.columns = {"sla"}, .points = false}).counts.kept == 13);
+
+  Rows all = load_all(spec, {.columns = {"sla"}, .mode = RowMode::keep_all});
+  all.fates.resize(6);
+  CHECK(all.table.rows() == 16);
+  CHECK(all.fates == std::vector{Fate::kept, Fate::filtered, Fate::missing, Fate::missing,
+                                 Fate::missing, Fate::outside});
+  CHECK_THROWS_WITH(load({.data = spec.data, .filter = Expression::parse("sla > 99", "")}),
+                    Says("no rows are left of " + spec.data[0]));
+}
+
+TEST_CASE("large tables are shared evenly, in order, with their line numbers", "[mpi]") {
+  const InputFolder folder;
+  const Communicator comm = Communicator::world();
+  constexpr std::size_t each = 30000, skipped = 20001;
+  std::string content;
+  for (std::size_t file = 0; file < 2; ++file) {
+    content = "lon,lat,sla\r\n";
+    for (std::size_t i = 0; i < each; ++i)
+      content += "-9,41," + std::to_string(file * each + i) + "\r\n";
+    folder.text("part" + std::to_string(file) + ".csv", content);
+  }
+  const Rows rows =
+      load({.data = {folder / "part?.csv"}, .filter = Expression::parse("sla > 20000", "")},
+           {.columns = {"sla", "file"}});
+  const Range share = comm.share(2 * each - skipped);
+  REQUIRE(rows.table.column("sla") ==
+          ramp(share.count, static_cast<double>(skipped + share.first)));
+  std::size_t wrong = 0;
+  for (std::size_t i = 0, row = skipped + share.first; i < share.count; ++i, ++row) {
+    const std::size_t file = row / each;
+    const std::string origin =
+        "part" + std::to_string(file) + ".csv, line " + std::to_string(row % each + 2);
+    if (rows.table.origins(i) != folder / origin ||
+        rows.table.column("file")[i] != static_cast<double>(file))
+      ++wrong;
+  }
+  CHECK(wrong == 0);
+  CHECK_THROWS_WITH(load({.data = {folder.text("words.csv", content + "-9,41,x\n")}}),
+                    Says("words.csv, line 30002:"));
+}
+
+TEST_CASE("without data the rows are grid points", "[mpi]") {
+  const Rows rows = load_all({.stride = 3, .filter = Expression::parse("lon + lat > 30", "")},
+                             {.columns = {"lat"}});
+  CHECK(same_values(rows.points.flat(), {40, -7, 43, -10, 43, -7}));
+  CHECK(rows.table.column("lat") == Vector{40, 43, 43});
+  CHECK_THROWS_WITH(load({}), Says("there is no `data`"));
+}
