@@ -29,3 +29,13 @@ foreach(layer numerics parallel expression domain prior basis condition altimetr
     endforeach()
   endif()
 endforeach()
+
+# The program from outside, one CTest entry a module. The Python that plots has what they need.
+file(GLOB modules CONFIGURE_DEPENDS cli/test_*.py)
+foreach(module ${modules})
+  cmake_path(GET module STEM name)
+  string(REPLACE test_ cli_ name ${name})
+  add_test(NAME ${name} COMMAND ${plot_python} -B -m pytest -q -ra -p no:cacheprovider ${module})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900 PROCESSORS 2 ENVIRONMENT
+                       "FEATUREFLOW=$<TARGET_FILE:featureflow_program>;MPIEXEC=${MPIEXEC_EXECUTABLE}")
+endforeach()

@@ -11,6 +11,7 @@
 #include <string_view>
 #include <thread>
 
+#include "io/staged_file.hpp"
 #include "job/checkpoint.hpp"
 #include "numerics/blas.hpp"
 
@@ -57,10 +58,21 @@ std::string_view environment(const char* name) {
   return value != nullptr ? value : "";
 }
 
-// Shortens Open MPI's start where that can change nothing else. Nothing set is overwritten.
+// Open MPI spends a fifth of a second loading drivers for fabrics. One node that has none will use
+// shared memory anyway, and is told so unless the user has settings of their own.
 void skip_needless_probing() {
-  const bool alone = environment("PMIX_RANK").empty() && environment("PMI_RANK").empty();
+  const std::string_view ranks = environment("OMPI_COMM_WORLD_SIZE");
+  const bool alone = ranks.empty() && environment("PMIX_RANK").empty() &&
+                     environment("PMI_RANK").empty() && environment("SLURM_STEP_ID").empty();
   if (alone) setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);  // no daemon: nothing is spawned
+
+  const bool one_node =
+      alone || (!ranks.empty() && ranks == environment("OMPI_COMM_WORLD_LOCAL_SIZE"));
+  const bool fabric = file_exists("/sys/class/infiniband") || file_exists("/sys/class/cxi");
+  const bool configured =
+      !environment("OMPI_MCA_mtl").empty() ||
+      file_exists(std::string(environment("HOME")) + "/.openmpi/mca-params.conf");
+  if (one_node && !fabric && !configured) setenv("OMPI_MCA_pml", "ob1", 0);
 }
 
 void print(const Outcome& outcome) {

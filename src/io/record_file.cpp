@@ -13,6 +13,7 @@
 #include <set>
 
 #include "io/hdf5.hpp"
+#include "io/staged_file.hpp"
 
 namespace featureflow {
 namespace {
@@ -135,15 +136,20 @@ Record read_checked(hid_t file, const std::vector<std::string>& groups) {
 }
 
 // HDF5 cannot open a file that was cut short, but our own still show their kind near the start:
-// the value of the first attribute written.
+// the value of the first attribute written. An empty file is one cut very short.
 bool begins_like(const std::string& path, const std::string& content) {
   std::string start(2048, '\0');
-  std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
-  return start.find(content_label(content)) != std::string::npos;
+  std::ifstream file(path, std::ios::binary);
+  file.read(start.data(), std::ssize(start));
+  if (file.gcount() == 0) return true;
+  return start.starts_with("\x89HDF") && start.find(content_label(content)) != std::string::npos;
 }
 
 StoredFile read_here(const std::string& path, const std::string& content,
                      const std::vector<std::string>& groups) {
+  if (file_exists(path) && !is_ordinary_file(path)) {
+    return {Status::foreign, fmt::format("'{}' is not an ordinary file", path)};
+  }
   if (!std::ifstream(path)) {
     return {errno == ENOENT ? Status::absent : Status::foreign,
             fmt::format("cannot read '{}': {}", path, std::strerror(errno))};

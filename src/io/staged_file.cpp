@@ -50,7 +50,7 @@ void require_replaceable(const std::string& path, const std::vector<std::string>
   try {
     if (path.empty()) refuse("the name is empty");
     if (path.ends_with('/') || fs::is_directory(path)) refuse("it is a folder");
-    if (fs::exists(path) && !fs::is_regular_file(path)) refuse("it is not an ordinary file");
+    if (fs::exists(path) && !is_ordinary_file(path)) refuse("it is not an ordinary file");
     for (const std::string& input : inputs) {
       if (!same_file(path, input)) continue;
       refuse(
@@ -108,6 +108,11 @@ void write_text_file(const std::string& path, const std::string& text) {
 bool file_exists(const std::string& path) {
   std::error_code unknown;
   return fs::exists(path, unknown);
+}
+
+bool is_ordinary_file(const std::string& path) {
+  std::error_code unknown;
+  return fs::is_regular_file(path, unknown);
 }
 
 bool same_file(const std::string& one, const std::string& other) {

@@ -27,6 +27,7 @@ class StagedFile {
 void write_text_file(const std::string& path, const std::string& text);
 
 bool file_exists(const std::string& path);
+bool is_ordinary_file(const std::string& path);
 /// Whether the two lead to one file, which need not exist yet.
 bool same_file(const std::string& one, const std::string& other);
 

@@ -36,6 +36,8 @@ void add_parameters(const Inference& inference, const std::string& units, Layout
   add("log_evidence", "logarithm of the evidence", "1", inference.log_evidence);
   add("log_evidence_se", "standard error of log_evidence", "1", inference.log_evidence_se);
 
+  // A dimension of length 0 is an unlimited one to netCDF, and cdo would take it for time.
+  if (inference.noise_scales.empty()) return;
   Vector numbers(inference.noise_scales.size());
   std::iota(numbers.begin(), numbers.end(), 0.0);
   layout.dimensions.push_back({"condition", numbers.size()});

@@ -66,7 +66,8 @@ struct Scorer {
       Vector unseen(draws);
       for (double& offset : unseen) offset = spec.sd * random.normal();
       const double centre = std::reduce(unseen.begin(), unseen.end()) / static_cast<double>(draws);
-      for (std::size_t j = 0; j < draws; ++j) shift[j] += unseen[j] - centre;
+      const double widening = std::sqrt(1 + 1 / std::max(static_cast<double>(draws) - 1, 1.0));
+      for (std::size_t j = 0; j < draws; ++j) shift[j] += widening * (unseen[j] - centre);
     }
   }
 

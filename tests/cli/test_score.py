@@ -1,0 +1,83 @@
+"""score, against sums done here and against problems whose error bars are right."""
+
+import json
+
+import numpy as np
+import pytest
+
+PASSES = """
+[domain]
+axes = [{ name = "x", from = 0.0, to = 10.0, points = 11 }]
+
+[prior]
+kernel = "rbf"
+lengthscale = 5.0
+variance = 1e-6
+
+[[condition]]
+kind = "gaussian"
+name = "passes"
+data = "passes.csv"
+where = "held == 0"
+noise = 0.1
+offset = { by = ["pass"], sd = 1.0 }
+
+[sampler]
+draws = 200
+"""
+
+
+def scores(folder, *words, ranks=1):
+    folder.run("score", *words, "-o", "scores.json", ranks=ranks)
+    return json.loads((folder / "scores.json").read_text())
+
+
+def test_scores_against_a_map(bay):
+    lon, lat, draws = bay.read("bay.nc", "lon", "lat", "draws")
+    truth = 0.1 * np.sin(1.3 * lon) * np.cos(1.5 * lat[:, None])
+    truth[3, 4] = np.nan
+    bay.grid("truth.nc", {"longitude": lon, "latitude": lat[::-1]}, sla=truth[::-1].T)
+    found = scores(bay, "bay.nc", "--map", "truth.nc", "--variable", "sla", "--where", "lat < 42.1")
+    used = np.isfinite(draws[0] + truth) & (lat[:, None] < 42.1)
+    prior_errors = (0.02 * (lat[:, None] - 41) - truth)[used]
+    draws, truth = draws[:, used], truth[used]
+    pairs = abs(draws[:, None] - draws).sum((0, 1)) / (40 * 39)
+    expected = {
+        "count": used.sum(),
+        "rmse": np.sqrt(np.mean((draws.mean(0) - truth) ** 2)),
+        "prior_rmse": np.sqrt(np.mean(prior_errors**2)),
+        "bias": np.mean(draws - truth),
+        "spread": np.sqrt(draws.var(0, ddof=1).mean()),
+        "crps": np.mean(abs(draws - truth).mean(0) - pairs / 2),
+    }
+    assert {name: found[name] for name in expected} == pytest.approx(expected, abs=2e-6)
+
+
+def test_noise_is_added_and_ranks_do_not_matter(bay):
+    random = np.random.default_rng(4)
+    place = {"east": random.uniform(10, 12, 3000), "lat": random.uniform(40, 42, 3000)}
+    bay.table("noisy.csv", **place, cm=random.normal(0, 300, 3000))
+    words = ["bay.nc", "--at", "noisy.csv", "--column", "lon=east", "--value", "cm / 100", "--noise", 3]
+    found = scores(bay, *words)
+    for percent in (50, 90, 95):
+        assert found[f"coverage_{percent}"] == pytest.approx(percent / 100, abs=0.03)
+    assert found["crps"] == pytest.approx(3 / np.sqrt(np.pi), rel=0.05)
+    assert scores(bay, *words, ranks=3) == pytest.approx(found, abs=1e-3)
+
+
+def test_offsets_of_seen_and_unseen_groups(folder):
+    random = np.random.default_rng(5)
+    # Passes 0 to 9 are half fitted and half held out; each later one is a single row.
+    group = np.r_[np.arange(1000) % 10, 10 + np.arange(1000)]
+    held = np.repeat([0, 1, 2, 2], 500)
+    value = random.normal(0, 1, 1010)[group] + random.normal(0, 0.1, 2000)
+    folder.table("passes.csv", x=random.uniform(0, 10, 2000), value=value, held=held, **{"pass": group})
+    folder.write("passes.toml", PASSES)
+    folder.run("run", "passes.toml")
+    seen = scores(folder, "passes.nc", "--condition", "passes", "--where", "held == 1", ranks=2)
+    words = ["--problem", "passes.toml", "--condition", 0, "--where", "held == 2"]
+    unseen = scores(folder, "passes.nc", *words)
+    for found, count, size in ((seen, 500, 0.1), (unseen, 1000, 1.0)):
+        assert found["count"] == count
+        assert [found["rmse"], found["spread"]] == pytest.approx([size, size], rel=0.1)
+        assert found["coverage_90"] == pytest.approx(0.9, abs=0.04)
