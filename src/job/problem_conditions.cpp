@@ -124,7 +124,7 @@ AltimeterSpec read_altimeter(const Entry& table) {
     spec.gates = {from, last.count(from + 1, most_gates)};
   }
   if (const auto scaled = table.find("scaled")) spec.scaled = scaled->boolean();
-  if (const auto pooling = table.find("pooling")) spec.pooling = pooling->count(0, 100'000);
+  if (const auto pooling = table.find("pooling")) spec.pooling = pooling->count(0, 2000);
   if (const auto misfit = table.find("max_misfit")) {
     constexpr double infinity = std::numeric_limits<double>::infinity();
     spec.max_misfit =
