@@ -54,3 +54,6 @@ target_compile_definitions(featureflow_internal INTERFACE FEATUREFLOW_VERSION="$
 target_link_libraries(featureflow_internal INTERFACE
   PkgConfig::OPENBLAS ${LAPACKE_LIBRARY} PkgConfig::SLEPC PkgConfig::HIGHWAY hdf5::hdf5 hdf5::hdf5_hl
   ${NETCDF_LIBRARY} ${UDUNITS_LIBRARY} PNG::PNG ZLIB::ZLIB fmt::fmt tomlplusplus::tomlplusplus)
+if(fmt_VERSION VERSION_GREATER_EQUAL 11)  # whose fmt/core.h has fmt::format only on request
+  target_compile_definitions(featureflow_internal INTERFACE FMT_DEPRECATED_HEAVY_CORE)
+endif()

@@ -4,6 +4,7 @@
 #include <hdf5_hl.h>
 #include <zlib.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstring>
