@@ -10,15 +10,21 @@ namespace {
 constexpr std::size_t size = EchoScore::size;
 constexpr double least_variance = least_swh * least_swh / 16,
                  most_variance = most_swh * most_swh / 16;
+/// A leading edge as wide as from higher waves than this, in m, comes from sloping ground.
+constexpr double roughest_sea = 25;
 constexpr double least_floor_ratio = 2e-5;
 /// Scoring can swing about the maximum of an echo that fits badly; half steps then settle it.
 constexpr int full_steps = 12, most_steps = 60;
 
-/// Pearson's statistic as a normal deviate, by Wilson and Hilferty's cube root. `expected` is the
-/// sum of the gates' variances, in units of a speckled gate's.
-double misfit_of(double squares, double expected, double looks) {
-  const double freedom = expected / (1 + 3 / looks), variance = 2 / (9 * freedom);
-  return (std::cbrt(looks * squares / expected) - 1 + variance) / std::sqrt(variance);
+/// Pearson's statistic as a normal deviate, by Wilson and Hilferty's cube root.
+double misfit_of(const EchoScore& sums, const Shot& shot, double looks) {
+  // A pedestal has no speckle, so each gate counts as ((m - pedestal) / m)^2 of one.
+  const auto& sum = sums.information;
+  const double floor = shot.sea.noise_floor - shot.pedestal;
+  const double gates = sum[by_scale][by_scale] +
+                       floor * (2 * sum[by_scale][by_floor] + floor * sum[by_floor][by_floor]);
+  const double freedom = gates / (1 + 3 / looks), variance = 2 / (9 * freedom);
+  return (std::cbrt(looks * sums.squares / gates) - 1 + variance) / std::sqrt(variance);
 }
 
 /// From the kernel's parameters to ours, in which an unknown floor scales with the amplitude.
@@ -146,19 +152,16 @@ Expansion fit_echo(const Instrument& instrument, Echo echo, const ParameterSet& 
       decrement += (*step)[i] * expansion.score[i];
     }
     const bool converged = decrement < options.precision * options.precision;
-    if (converged || count == most_steps) {
-      // A pedestal has no speckle, so a gate's relative variance is ((m - pedestal) / m)^2.
-      const auto& sum = sums.information;
-      const double floor = shot.sea.noise_floor - shot.pedestal;
-      const double speckled = sum[by_scale][by_scale] + floor * (2 * sum[by_scale][by_floor] +
-                                                                 floor * sum[by_floor][by_floor]);
-      shot.misfit = misfit_of(sums.squares, speckled, instrument.looks);
+    const bool last = converged || count == most_steps;
+    if (last) {
       shot.information = expansion.information[by_height][by_height];
+      shot.misfit = misfit_of(sums, shot, instrument.looks);
       shot.flag = converged ? EchoFlag::good : EchoFlag::unconverged;
-      if (!(shot.misfit <= options.max_misfit)) shot.flag = EchoFlag::misfit;
+      const bool too_rough = options.unknowns.swh && shot.sea.swh > roughest_sea;
+      if (too_rough || !(shot.misfit <= options.max_misfit)) shot.flag = EchoFlag::misfit;
     }
     set_parameters(shot, next, options.unknowns);
-    if (converged || count == most_steps) return expansion;
+    if (last) return expansion;
   }
 }
 

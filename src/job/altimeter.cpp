@@ -9,6 +9,7 @@
 #include "altimetry/sea_state.hpp"
 #include "featureflow/error.hpp"
 #include "job/echo_rows.hpp"
+#include "job/fingerprint.hpp"
 #include "job/offsets.hpp"
 #include "parallel/memory.hpp"
 
@@ -26,21 +27,16 @@ std::array<double*, 10> numbers_of(Shot& shot) {
           &shot.information, &shot.weight};
 }
 
-/// A sum over the rows, so that it does not matter which rank holds which.
+/// The echoes enter as a sum over the rows, so that it does not matter which rank holds which.
 std::uint64_t fingerprint_of(const EchoRows& read, const Communicator& comm) {
-  const auto hash = [](auto values) {
-    return std::hash<std::string_view>{}(
-        {reinterpret_cast<const char*>(values.data()), values.size_bytes()});
-  };
   std::uint64_t sum = 0;
-  Vector numbers;
   for (std::size_t i = 0; i < read.echoes.size(); ++i) {
-    numbers.assign(read.rows.points.row(i).begin(), read.rows.points.row(i).end());
-    for (const Vector& column : read.rows.table.columns) numbers.push_back(column[i]);
-    sum += hash(read.echoes.echo(i)) * (2 * hash(std::span(numbers)) + 1);
+    const Echo echo = read.echoes.echo(i);
+    sum += std::hash<std::string_view>{}(
+        {reinterpret_cast<const char*>(echo.data()), echo.size_bytes()});
   }
-  const std::vector<std::uint64_t> sums = comm.join(std::span<const std::uint64_t>(&sum, 1));
-  return std::reduce(sums.begin(), sums.end());
+  const std::vector<std::uint64_t> sums = comm.join<std::uint64_t>({&sum, 1});
+  return combine(fingerprint(read.rows, comm), std::reduce(sums.begin(), sums.end()));
 }
 
 void estimate_sea_state(const ConditionSpec& spec, const Domain& domain, EchoRows& read,
@@ -165,7 +161,7 @@ AltimeterRows load_altimeter(const ConditionSpec& spec, const Domain& domain, co
   const std::size_t bytes =
       read.echoes.size() * TabulatedEchoLikelihood::bytes_per_echo(read.echoes.gates);
   require_memory(comm, static_cast<double>(bytes), fmt::format("condition '{}'", spec.name),
-                 "Use more ranks, or fewer echoes.");
+                 "spread the echoes over more nodes, or map fewer at once");
   AltimeterRows result;
   result.fingerprint = fingerprint_of(read, comm);
 

@@ -89,7 +89,8 @@ std::optional<Preset> preset_of(const ConditionSpec& spec) {
 }
 
 /// The condition's rows, with a preset's columns under its own and both their filters.
-RowSpec rows_of(const ConditionSpec& spec, const std::optional<Preset>& preset) {
+RowSpec rows_of(const ConditionSpec& spec, const std::optional<Preset>& preset,
+                Reporter& reporter) {
   RowSpec rows = spec.rows;
   if (!preset) return rows;
   for (const auto* list : {&preset->columns, &preset->corrections}) {
@@ -98,6 +99,8 @@ RowSpec rows_of(const ConditionSpec& spec, const std::optional<Preset>& preset) 
     }
   }
   const Expression usable = preset_expression(spec, "usable", preset->usable);
+  reporter.info(fmt::format("{}: the preset adds to `where` (see terms.usable): {}", spec.name,
+                            describe_term(spec, *preset, usable)));
   rows.filter = !rows.filter ? usable
                              : Expression::parse(
                                    fmt::format("({}) and ({})", rows.filter->text(), usable.text()),
@@ -142,13 +145,13 @@ EchoRows read_echoes(const ConditionSpec& spec, RowRequest request, const Domain
       preset ? preset_expression(spec, "power_scale", preset->power_scale) : Expression(1.0);
 
   request.matrix = "waveform";
-  request.key = fmt::format("condition '{}'", spec.name);
+  request.preset = preset.has_value();
   tracker.request(request);
   request_names(power_scale, request);
   for (const SeaSetting& setting : sea_settings) {
     if (const auto& expression = given.*setting.expression) request_names(*expression, request);
   }
-  EchoRows read{load_rows(rows_of(spec, preset), request, domain, grids, comm)};
+  EchoRows read{load_rows(rows_of(spec, preset, reporter), request, domain, grids, comm)};
   Table& table = read.rows.table;
   check_gates(spec, instrument, table.width, reporter);
   tracker.report(table, reporter);

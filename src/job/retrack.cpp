@@ -2,13 +2,13 @@
 
 #include <fmt/core.h>
 
-#include <filesystem>
 #include <limits>
 #include <numeric>
 
 #include "featureflow/error.hpp"
 #include "io/netcdf_writer.hpp"
 #include "job/echo_rows.hpp"
+#include "job/files.hpp"
 #include "job/setup.hpp"
 
 namespace featureflow {
@@ -123,13 +123,9 @@ Layout layout_of(const Problem& problem, const Domain& domain, std::size_t shots
 }  // namespace
 
 void retrack(const RetrackOptions& options, const Communicator& comm, Reporter& reporter) {
-  Problem problem;
-  comm.agree([&] { problem = load_problem(options.problem, options.sets); });
-  const std::string output =
-      options.output.empty()
-          ? std::filesystem::path(options.problem).replace_extension(".nc").string()
-          : options.output;
-  require_writable(comm, output, {options.problem});
+  const Problem problem = read_problem(options.problem, options.sets, comm);
+  const std::string output = output_or_default(options.output, options.problem);
+  require_writable(comm, output, input_files(problem));
   const Setup setup = load_settings(problem, comm);
 
   std::vector<Retracked> parts;

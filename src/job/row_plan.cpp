@@ -92,9 +92,9 @@ RowPlan::RowPlan(const RowSpec& spec, const RowRequest& request, const Domain& d
       const bool numbers_files = entry.name == "file" && !source;
       entry.source = numbers_files ? Source::data_or_file_number : Source::data;
       entry.index = options.columns.size();
-      options.columns.push_back({entry.name, source.value_or(entry.name),
-                                 entry.stored ? Role::value : Role::filter,
-                                 (entry.optional && !source) || numbers_files, entry.label});
+      options.columns.push_back(
+          {entry.name, source.value_or(entry.name), entry.stored ? Role::value : Role::filter,
+           (entry.optional && (!source || request.preset)) || numbers_files, entry.label});
     }
   }
 }

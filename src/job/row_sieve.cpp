@@ -25,10 +25,10 @@ Halo margin_of(const Domain& domain) {
   return margin;
 }
 
-bool has_gap(std::span<const float> values) {
+bool is_blank(std::span<const float> values) {
   int gaps = 0;  // summed without an early exit, so that the loop is vectorised
   for (const float value : values) gaps += static_cast<int>(std::isnan(value));
-  return gaps > 0;
+  return static_cast<std::size_t>(gaps) == values.size();
 }
 
 }  // namespace
@@ -155,7 +155,7 @@ void RowSieve::take_matrix(RowReader& reader) {
   std::size_t kept = 0;
   for (std::size_t i = 0; i < fates_.size(); ++i) {
     const std::span<const float> echo = block.subspan(i * width, width);
-    if (fates_[i] == Fate::kept && has_gap(echo)) fates_[i] = Fate::missing;
+    if (fates_[i] == Fate::kept && is_blank(echo)) fates_[i] = Fate::missing;
     if (fates_[i] != Fate::kept && !keep_all_) continue;
     if (kept != i) std::ranges::copy(echo, &block[kept * width]);
     ++kept;

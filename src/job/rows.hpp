@@ -27,10 +27,11 @@ struct RowRequest {
   std::vector<std::string> optional;  ///< as `nullable`, but left out unless the data have it
   std::vector<std::string> labels;    ///< as `columns`; words become codes, as in `offset.by`
   std::vector<std::string> reserved;  ///< `f` or `pi`, if used: no column may have that name
-  std::string matrix;                 ///< a (row, gate) variable; a gap in it drops the row
+  std::string matrix;                 ///< a (row, gate) variable; a row that is all gaps is dropped
   bool points = true;                 ///< false for boxes: no coordinates, no test of the domain
   RowMode mode = RowMode::split;
   std::string key = "data";  ///< begins each message: "condition 'gauges'"
+  bool preset = false;       ///< an `optional` name may be absent even though `columns` has it
 };
 
 /// A row's first fault, in the order in which they are tested.

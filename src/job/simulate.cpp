@@ -11,6 +11,7 @@
 #include "featureflow/error.hpp"
 #include "io/netcdf_writer.hpp"
 #include "job/echo_rows.hpp"
+#include "job/files.hpp"
 #include "job/setup.hpp"
 
 namespace featureflow {
@@ -67,6 +68,18 @@ NamedInstrument instrument_for(const Problem& problem) {
   const auto reference = static_cast<std::size_t>(instrument.constants.reference_gate);
   instrument.gates = std::max(instrument.gates, reference + 32);
   return instrument;
+}
+
+void require_room(Problem problem, const SimulateOptions& options, const Communicator& comm) {
+  const std::size_t gates = instrument_for(problem).gates;
+  problem.conditions.clear();  // their data are what is about to be written
+  std::vector<std::string> inputs = input_files(problem);
+  inputs.push_back(options.map);
+  require_writable(comm, options.output, inputs);
+  require_writable(comm, options.truth, inputs);
+  const std::size_t bytes = options.shots * (gates * sizeof(float) + 10 * sizeof(double));
+  require_disk_space(comm, options.output, static_cast<double>(bytes),
+                     "free some space, or lower --shots");
 }
 
 Truth map_truth(const SimulateOptions& options, const Domain& domain, const Communicator& comm) {
@@ -203,14 +216,9 @@ struct Flight {
 }  // namespace
 
 void simulate(const SimulateOptions& options, const Communicator& comm, Reporter& reporter) {
-  Problem problem;
-  comm.agree([&] {
-    check_options(options);
-    problem = load_problem(options.problem, options.sets);
-  });
-  for (const std::string& path : {options.output, options.truth}) {
-    require_writable(comm, path, {options.problem, options.map, problem.domain.file});
-  }
+  comm.agree([&] { check_options(options); });
+  const Problem problem = read_problem(options.problem, options.sets, comm);
+  require_room(problem, options, comm);
   const Settings settings = load_settings(problem, comm).settings;
   const Domain& domain = settings.domain;
   const NamedInstrument instrument = instrument_for(problem);

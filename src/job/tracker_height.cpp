@@ -40,9 +40,10 @@ std::string variable_of(const ConditionSpec& spec, const Preset& preset, const s
   return {};
 }
 
-/// "2 * delay, with delay = window_del_20_ku", or only the variable for a bare short name.
-std::string source_of(const ConditionSpec& spec, const Preset& preset,
-                      const Expression& expression) {
+}  // namespace
+
+std::string describe_term(const ConditionSpec& spec, const Preset& preset,
+                          const Expression& expression) {
   std::string source = expression.text();
   for (const std::string& name : expression.names()) {
     const std::string variable = variable_of(spec, preset, name);
@@ -51,8 +52,6 @@ std::string source_of(const ConditionSpec& spec, const Preset& preset,
   }
   return source;
 }
-
-}  // namespace
 
 Expression preset_expression(const ConditionSpec& spec, const std::string& name,
                              const std::string& text) {
@@ -71,7 +70,7 @@ TrackerHeight::TrackerHeight(const ConditionSpec& spec, const std::optional<Pres
   }
   const auto add = [&](const std::string& name, const std::string& text, bool optional) {
     const Expression expression = preset_expression(spec, name, text);
-    terms_.push_back({name, expression, source_of(spec, *preset, expression), optional});
+    terms_.push_back({name, expression, describe_term(spec, *preset, expression), optional});
   };
   add("altitude", "altitude", false);
   add("range", preset->range, false);

@@ -11,6 +11,10 @@ namespace featureflow {
 Expression preset_expression(const ConditionSpec& spec, const std::string& name,
                              const std::string& text);
 
+/// "2 * delay, delay = window_del_20_ku", or only the variable for a bare short name.
+std::string describe_term(const ConditionSpec& spec, const Preset& preset,
+                          const Expression& expression);
+
 /// The paper's H for each row: the condition's own `tracker_height`, or a preset's altitude less
 /// its range and corrections.
 class TrackerHeight {
