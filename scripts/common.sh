@@ -16,10 +16,14 @@ as_root() {
   if ((EUID == 0)); then "$@"; else sudo "$@"; fi
 }
 
-# Installs what is missing from the named groups of debian-packages.txt. In a conda environment, or
-# with FEATUREFLOW_NO_APT set, the libraries are the user's to provide.
+# In the conda environment, or with FEATUREFLOW_NO_APT set, the libraries are the user's to provide.
+uses_debian() {
+  [[ -z ${FEATUREFLOW_NO_APT:-} && ! -f ${CONDA_PREFIX:-/nowhere}/include/slepc.h ]]
+}
+
+# Installs what is missing from the named groups of debian-packages.txt.
 install_packages() {
-  [[ -z ${FEATUREFLOW_NO_APT:-} && ! -f ${CONDA_PREFIX:-/nowhere}/include/slepc.h ]] || return 0
+  uses_debian || return 0
   command -v apt-get >/dev/null || fail "there is no apt-get here; see docs/install.md"
   local group package missing=()
   for group in "$@"; do
@@ -36,9 +40,10 @@ install_packages() {
 
 # configure [CMAKE OPTION]...
 configure() {
-  local generator=()
-  [[ -f $root/build/CMakeCache.txt ]] || generator=(-G Ninja)
-  cmake -S "$root" -B "$root/build" "${generator[@]}" "$@"
+  local options=()
+  [[ -f $root/build/CMakeCache.txt ]] || options+=(-G Ninja)
+  if uses_debian; then options+=(-DFEATUREFLOW_PYTHON=/usr/bin/python3); fi
+  cmake -S "$root" -B "$root/build" "${options[@]}" "$@"
 }
 
 # build [TARGET]
