@@ -165,27 +165,20 @@ def palette(values: Array) -> dict[str, Any]:
     return {"cmap": "viridis", "norm": colors.Normalize(low, high)}
 
 
-def aspect(source: Source) -> float | None:
-    """The length on paper of a unit up over that of a unit across; None if they are unlike."""
+def panel_shape(source: Source) -> float:
+    """Height over width: at true scale, if the axes are alike and that makes a usable panel."""
+    x, y = map(source.coordinate, source.axes)
+    shape = np.subtract(*finite_range(y)) / np.subtract(*finite_range(x))
     if source.axes == ["lon", "lat"]:
-        lat = source.coordinate("lat")
-        return 1 / max(float(np.cos(np.radians((np.nanmin(lat) + np.nanmax(lat)) / 2))), 0.2)
-    return None if {"time", "t"} & set(source.axes) else 1.0
-
-
-def panel_shape(source: Source) -> float | None:
-    """Height over width at true scale; None if that is no shape for a panel."""
-    scale = aspect(source)
-    across, up = (np.subtract(*finite_range(source.coordinate(name))) for name in source.axes)
-    return float(scale * up / across) if scale and 0.2 < scale * up / across < 2.5 else None
+        shape /= max(np.cos(np.radians(np.mean(finite_range(y)))), 0.2)
+    alike = not {"time", "t"} & set(source.axes)
+    return float(shape) if alike and 0.2 < shape < 2.5 else 0.8
 
 
 def frame_map(ax: Axes, source: Source, title: str) -> None:
     ax.set_title(title)
     label_axis(ax.xaxis, source.axes[0])
     label_axis(ax.yaxis, source.axes[1])
-    if panel_shape(source):
-        ax.set_aspect(aspect(source) or 1.0)
 
 
 def paint(ax: Axes, source: Source, values: Array, style: dict[str, Any]) -> Any:
@@ -197,7 +190,7 @@ def paint(ax: Axes, source: Source, values: Array, style: dict[str, Any]) -> Any
 
 
 def dot_size(count: int) -> float:
-    return float(np.clip(3000 / max(count, 1), 1.5, 22))
+    return float(np.clip(1200 / max(count, 1), 3, 22))
 
 
 def colour_bar(ax: Axes, drawn: Any, label: str) -> None:
@@ -214,7 +207,7 @@ def map_panel(
 def data_panel(source: Source, samples: list[Sample], style: dict[str, Any], ax: Axes) -> None:
     inside = np.where(np.isfinite(source.values("mean")), 0.0, np.nan)
     paint(ax, source, inside, {"cmap": colors.ListedColormap(["white"])})
-    ax.set_autoscale_on(False)
+    ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim())  # rows in the halo do not widen the map
     bars = {}
     for number, sample in enumerate(samples):
         x, y = (sample.at[name] for name in source.axes)
@@ -225,22 +218,23 @@ def data_panel(source: Source, samples: list[Sample], style: dict[str, Any], ax:
             ax.scatter(x, y, color=MARKS[number % len(MARKS)], linewidths=0, **common)
             continue
         of_field = sample.kind in ("gaussian", "student-t")
-        common |= style if of_field else {"cmap": "cividis"}
-        common |= {"edgecolors": "0.2", "linewidths": 0.3 if size > 5 else 0}
-        drawn = ax.scatter(x, y, c=sample.values, **common)
+        style_of_values = (style if of_field else {"cmap": "cividis"}) | {"label": None}
+        # One outline round them all shows pale values, and does not blacken a dense track.
+        ax.scatter(x, y, color="0.3", linewidths=0.6, **common)
+        drawn = ax.scatter(x, y, c=sample.values, linewidths=0, **common | style_of_values)
         bars[source.label if of_field else sample.name] = drawn
     if bars:
         label = source.label if source.label in bars else next(iter(bars))
         colour_bar(ax, bars[label], label)
     if len(samples) > 1:
-        ax.legend(loc="lower left", handletextpad=0.1).set_zorder(100)
+        ax.legend(loc="lower left", handletextpad=0.1, labelspacing=0.2).set_zorder(100)
     frame_map(ax, source, "data")
 
 
 def map_panels(source: Source, others: int) -> list[Panel]:
     """Draws fill the rows of three that these panels and `others` more would leave open."""
     mean, sd, count = source.values("mean"), source.values("sd"), source.layers("draws").size
-    style = palette(np.stack([mean, source.values("draws", 0) if count else mean]))
+    style = palette(np.stack([mean] + [source.values("draws", k) for k in range(min(count, 3))]))
     spread = {"cmap": "magma_r", "norm": colors.Normalize(0, max(finite_range(sd)[1], 1e-300))}
     chance = {"cmap": "YlGnBu", "norm": colors.Normalize(0, 1)}
     show = partial(partial, map_panel, source)
@@ -339,33 +333,35 @@ def learning_panel(source: Source, ax: Axes) -> None:
     ax.legend(handles=lines)
 
 
+def lay_out(width: float, columns: int, heights: list[float]) -> tuple[Figure, Any]:
+    """Cells of these sizes, in inches. Labels fall outside, and saving widens the page to them."""
+    across, down = 1.7, 0.8
+    size = (columns * (width + across) - across, sum(heights) + (len(heights) - 1) * down)
+    figure = Figure(figsize=size)
+    figure.subplots_adjust(0, 0, 1, 1, across / width, down / float(np.mean(heights)))
+    return figure, figure.add_gridspec(len(heights), columns, height_ratios=heights)
+
+
 def compose(source: Source, title: str) -> Figure:
     history = source.group("learning")
     learned = history is not None and bool(set(history.variables) - {"features"})
     last: list[Panel] = [partial(learning_panel, source)] if learned else []
-    figure = Figure(layout="constrained")
     if len(source.axes) == 1:
         panels: list[Panel] = [partial(curve_panel, source), partial(spread_panel, source)]
         panels += [partial(chance_panel, source)] if source.layers("exceedance").size else []
         panels += last
-        heights = [3.2] + [1.6] * (len(panels) - 1)
-        figure.set_size_inches(7.5, sum(heights))
-        cells = figure.add_gridspec(len(panels), 1, height_ratios=heights)
+        figure, cells = lay_out(6.0, 1, [2.8] + [1.2] * (len(panels) - 1))
     else:
         panels = map_panels(source, len(last)) + last
-        shape = panel_shape(source) or 0.8
-        width = min(2.7, 3.4 / shape)
-        columns, rows = min(len(panels), 3), -(-len(panels) // 3)
-        figure.set_size_inches(columns * (width + 1.35), rows * (width * shape + 0.8))
-        cells = figure.add_gridspec(rows, columns)
+        shape = panel_shape(source)
+        width = min(2.6, 3.3 / shape)
+        figure, cells = lay_out(width, min(len(panels), 3), [width * shape] * -(-len(panels) // 3))
     for number, panel in enumerate(panels):
         ax = figure.add_subplot(cells[number])
         panel(ax)
-        if len(source.axes) == 2:
-            ax.set_box_aspect(shape)
         ax.set_title(f"({chr(ord('a') + number)}) {ax.get_title('left')}")
     if heading := ", ".join(filter(None, [literal(title), source.describe_cut()])):
-        figure.suptitle(heading)
+        figure.suptitle(heading, y=1 + 0.6 / figure.get_figheight())
     return figure
 
 
