@@ -102,7 +102,9 @@ TEST_CASE("ocean echoes fit, from calm to storm") {
 
 TEST_CASE("echoes that are no ocean's are flagged, whether or not the sea state is given") {
   Echoes echoes = simulated_echoes(
-      {0, 7}, [](std::size_t) { return typical_sea; }, wavy_height);
+      {0, 8}, [](std::size_t) { return typical_sea; }, wavy_height);
+  Random random(1, Purpose::speckle);
+  speckled_echo({}, {29, 1, 0.02}, -8, random, echoes.echo(7));  // the slope of an ice sheet
   for (std::size_t k = 0; k < 104; ++k) {
     const auto gate = static_cast<float>(k);
     echoes.echo(1)[k] += k == 33 || k == 34 ? 3.0F : 0.0F;                // a bright target
