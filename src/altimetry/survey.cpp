@@ -17,6 +17,14 @@ constexpr std::array<double, 4> headings{30 * radians, -30 * radians, -13 * radi
 constexpr double most_steps_in_a_pass = 1e6;
 constexpr std::size_t most_empty_passes = 200;
 
+/// Van der Corput's sequence: 0, 1/2, 1/4, 3/4, 1/8, ...
+double next_in_widest_gap(std::size_t n) {
+  double place = 0;
+  for (int digit = 1; n > 0; n /= 2, ++digit)
+    place += std::ldexp(static_cast<double>(n % 2), -digit);
+  return place;
+}
+
 /// Marsaglia and Tsang's method; std::gamma_distribution differs between standard libraries.
 double gamma_deviate(double shape, Random& random) {
   const double boost = shape < 1 ? std::pow(random.uniform(), 1 / shape) : 1;
@@ -69,7 +77,8 @@ void Survey::fly(std::size_t shots,
     return domain_.geographic() ? 1 / std::max(std::cos(north * radians), 0.05) : 1;
   };
   Random random(seed_, Purpose::simulation);
-  const double phase = random.uniform();
+  std::array<double, headings.size()> phases{};
+  for (double& phase : phases) phase = random.uniform();
   Vector point(domain_.dimensions());
   std::size_t taken = 0, last_fruitful = 0;
   for (std::size_t pass = 0; taken < shots; ++pass) {
@@ -80,9 +89,9 @@ void Survey::fly(std::size_t shots,
       const Vector& days = domain_.axes()[*time].nodes;
       point[*time] = std::lerp(days.front(), days.back(), random.uniform());
     }
-    // Multiples of the golden ratio leave no wide gap, however many passes there are.
-    const double place = std::fmod(phase + static_cast<double>(pass) * std::numbers::phi, 1.0);
-    const double heading = headings[pass % headings.size()];
+    const std::size_t orbit = pass % headings.size();
+    const double place = std::fmod(phases[orbit] + next_in_widest_gap(pass / headings.size()), 1.0);
+    const double heading = headings[orbit];
     const double rise = spacing_ * std::cos(heading), drift = spacing_ * std::sin(heading);
     const double slant =
         along_.length * std::tan(heading) * stretch(along_.low + along_.length / 2);
