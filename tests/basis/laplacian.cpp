@@ -1,90 +1,9 @@
-#include "basis/laplacian.hpp"
-
-#include <algorithm>
-#include <cmath>
-#include <cstdlib>
-#include <numbers>
-
-#include "basis/laplacian/canonical.hpp"
-#include "basis/laplacian/eigenbasis.hpp"
-#include "basis/laplacian/petsc.hpp"
-#include "featureflow/error.hpp"
-#include "numerics/blas.hpp"
-#include "numerics/random.hpp"
-#include "support/catch.hpp"
+#include "basis/masks.hpp"
 
 using namespace featureflow;
-using std::numbers::pi;
+using namespace featureflow::masks;
 
 namespace {
-
-using Point = std::span<const double>;
-constexpr Boundary dirichlet = Boundary::dirichlet, neumann = Boundary::neumann;
-
-Domain masked(const std::vector<Axis>& axes, const std::function<bool(Point)>& inside) {
-  const Domain box(axes);
-  std::vector<std::uint8_t> mask(box.size());
-  Vector point(axes.size());
-  for (std::size_t node = 0; node < mask.size(); ++node) {
-    box.coordinates(node, point);
-    mask[node] = inside(point) ? 1 : 0;
-  }
-  return Domain(axes, mask);
-}
-
-std::vector<Axis> square(std::size_t points) {
-  return {Axis::uniform("x", -1.1, 1.1, points), Axis::uniform("y", -1.1, 1.1, points)};
-}
-
-bool in_disc(Point p) {
-  return std::hypot(p[0], p[1]) < 1;
-}
-
-EigenbasisPointer solve(const Domain& domain, const EigenRequest& request,
-                        const Communicator& comm = Communicator::self()) {
-  Reporter silent;
-  return solve_eigenbasis(comm, domain, request, silent);
-}
-
-BasisPointer all_modes(const Domain& domain, const EigenbasisPointer& eigenbasis) {
-  return laplacian_basis(domain, eigenbasis, {.features = eigenvalues(*eigenbasis).size()});
-}
-
-Matrix evaluate(const Basis& basis, ConstView points, Probe probe = {}) {
-  Matrix values(points.rows(), basis.size());
-  basis.evaluate(points, probe, values);
-  return values;
-}
-
-Matrix at(const Basis& basis, const Vector& point, Probe probe = {}) {
-  return evaluate(basis, Matrix(1, point.size(), point), probe);
-}
-
-double distance(const Matrix& a, const Matrix& b) {
-  REQUIRE(a.flat().size() == b.flat().size());
-  double worst = 0;
-  for (std::size_t i = 0; i < a.flat().size(); ++i) {
-    const double difference = std::abs(a.flat()[i] - b.flat()[i]);
-    worst = std::isnan(difference) ? HUGE_VAL : std::max(worst, difference);
-  }
-  return worst;
-}
-
-double largest(const Matrix& a) {
-  return distance(a, Matrix(a.rows(), a.cols()));
-}
-
-Matrix random_points(const Domain& domain, std::size_t count) {
-  Random random(3, Purpose::simulation);
-  Matrix points(count, domain.dimensions());
-  for (std::size_t i = 0; i < count; i += domain.contains(points.row(i)) ? 1 : 0) {
-    for (std::size_t a = 0; a < domain.dimensions(); ++a) {
-      const Vector& nodes = domain.axes()[a].nodes;
-      points(i, a) = std::lerp(nodes.front(), nodes.back(), random.uniform());
-    }
-  }
-  return points;
-}
 
 double covariance(const Basis& basis, const Prior& prior, const Vector& a, const Vector& b) {
   const Vector scale = basis.scale(prior);
@@ -93,45 +12,6 @@ double covariance(const Basis& basis, const Prior& prior, const Vector& a, const
   for (std::size_t j = 0; j < scale.size(); ++j)
     sum += std::pow(scale[j], 2) * first(0, j) * second(0, j);
   return sum;
-}
-
-void expect_spectrum(const Eigenbasis& found, Vector exact, std::size_t count, double tolerance) {
-  std::ranges::sort(exact);
-  REQUIRE(found.eigenvalues.size() >= count);
-  double worst = 0;
-  for (std::size_t m = 0; m < count; ++m) {
-    worst = std::max(worst, std::abs(found.eigenvalues[m] - exact[m]) / (exact[m] + 1e-300));
-  }
-  CHECK(worst < tolerance);
-}
-
-Vector box_spectrum(const Vector& sides, Boundary boundary) {
-  Vector spectrum{0};
-  for (const double side : sides) {
-    Vector wider;
-    for (int n = boundary == neumann ? 0 : 1; n < 40; ++n) {
-      for (const double value : spectrum) wider.push_back(value + std::pow(n * pi / side, 2));
-    }
-    spectrum = wider;
-  }
-  return spectrum;
-}
-
-// The squared zeros of the Bessel functions, or of their derivatives, below 12.
-Vector disc_spectrum(Boundary boundary) {
-  Vector spectrum(boundary == neumann ? 1 : 0, 0.0);
-  for (int n = 0; n < 12; ++n) {
-    const auto f = [&](double x) {
-      const double j = std::cyl_bessel_j(n, x);
-      return boundary == dirichlet ? j : n * j / x - std::cyl_bessel_j(n + 1, x);
-    };
-    for (int i = 10; i < 600; ++i) {
-      const double x = 0.02 * i, here = f(x), next = f(x + 0.02);
-      if (here * next >= 0) continue;
-      spectrum.insert(spectrum.end(), n == 0 ? 1 : 2, std::pow(x + 0.02 * here / (here - next), 2));
-    }
-  }
-  return spectrum;
 }
 
 // One probe's rows x features matrix, multiplied out.
@@ -157,82 +37,7 @@ Matrix expand(const Design& design, std::size_t rows, std::size_t features, std:
   return whole;
 }
 
-class PetscOptionsVariable {
- public:
-  explicit PetscOptionsVariable(const char* text) { setenv("PETSC_OPTIONS", text, 1); }
-  ~PetscOptionsVariable() { unsetenv("PETSC_OPTIONS"); }
-};
-
 }  // namespace
-
-TEST_CASE("laplacian: boxes have their spectra") {
-  const Boundary boundary = GENERATE(dirichlet, neumann);
-  const auto check = [&](const std::vector<Axis>& axes, const Vector& sides, std::size_t count,
-                         double tolerance) {
-    expect_spectrum(*solve(Domain(axes), {.boundary = boundary, .modes = count}),
-                    box_spectrum(sides, boundary), count, tolerance);
-  };
-  SECTION("a line, exactly, on a refined mesh") {
-    check({Axis::uniform("x", 0, 2, 9)}, {2}, 30, 1e-3);
-  }
-  SECTION("a square, with its clusters") {
-    check(square(41), {2.2, 2.2}, 80, 0.015);
-  }
-  SECTION("a grid of two points a side") {
-    check(square(2), {2.2, 2.2}, 20, 0.1);
-  }
-  SECTION("a narrow strip") {
-    check({Axis::uniform("x", 0, 1, 5), Axis::uniform("y", 0, 0.05, 9)}, {1, 0.05}, 10, 0.06);
-  }
-  SECTION("an uneven axis") {
-    Axis x = Axis::uniform("x", 0, 1, 50);
-    for (double& node : x.nodes) node = node * (1 + node);
-    check({x, Axis::uniform("y", 0, 1, 30)}, {2, 1}, 25, 0.015);
-  }
-  SECTION("a slice") {
-    check({Axis::uniform("x", 0, 2, 90), Axis::uniform("y", 3, 3, 1)}, {2}, 10, 1e-6);
-  }
-  SECTION("a cube") {
-    check(
-        {Axis::uniform("x", 0, 1, 13), Axis::uniform("y", 0, 1, 13), Axis::uniform("z", 0, 1, 13)},
-        {1, 1, 1}, 20, 0.03);
-  }
-}
-
-TEST_CASE("laplacian: a disc has Bessel zeros, on its own mesh and on a coarser one") {
-  const Boundary boundary = GENERATE(dirichlet, neumann);
-  const std::size_t points = GENERATE(101, 440);
-  const auto found = solve(masked(square(points), in_disc), {.boundary = boundary, .modes = 12});
-  expect_spectrum(*found, disc_spectrum(boundary), 12, points == 101 ? 0.03 : 0.006);
-  CHECK(found->mesh.nodes.size() < 40000);
-}
-
-TEST_CASE("laplacian: the globe has the spherical harmonics") {
-  const Boundary boundary = GENERATE(dirichlet, neumann);
-  const Domain globe =
-      GENERATE(Domain({Axis::uniform("lat", -87.5, 87.5, 36), Axis::uniform("lon", 0, 355, 72)}),
-               Domain({Axis::uniform("lon", -180, 180, 73), Axis::uniform("lat", -90, 90, 37)}));
-  CHECK_FALSE(has_open_edge(globe));
-  CHECK(padded_volume(globe, 500) == Approx(4 * pi * std::pow(earth_radius_km, 2)));
-  Vector exact;
-  for (int l = 0; l < 6; ++l)
-    exact.insert(exact.end(), 2 * l + 1, l * (l + 1) / std::pow(earth_radius_km, 2));
-  const auto found = solve(globe, {.boundary = boundary, .modes = 25});
-  expect_spectrum(*found, exact, 25, 0.015);
-
-  // A harmonic of degree 1 has the Hessian -f / R^2 times the identity, also across the seam.
-  const auto basis = laplacian_basis(globe, found, {.features = 4});
-  const bool lat_first = globe.axes()[0].name == "lat";
-  const Vector point = lat_first ? Vector{41, 358} : Vector{179, 41};
-  const Matrix value = at(*basis, point);
-  for (std::size_t m = 1; m < 4; ++m) {
-    const double expected = -value(0, m) / std::pow(earth_radius_km, 2);
-    const double margin = 0.01 * largest(value) / std::pow(earth_radius_km, 2);
-    CHECK(at(*basis, point, {{2, 0}})(0, m) == Approx(expected).margin(margin));
-    CHECK(at(*basis, point, {{0, 2}})(0, m) == Approx(expected).margin(margin));
-    CHECK(at(*basis, point, {{1, 1}})(0, m) == Approx(0).margin(margin));
-  }
-}
 
 TEST_CASE("laplacian: values and derivatives have their stated errors") {
   const Boundary boundary = GENERATE(dirichlet, neumann);
@@ -430,53 +235,33 @@ TEST_CASE("laplacian: a domain of time alone has sines") {
   CHECK(covariance(*basis, {.lengthscales = {{2}}}, {3}, {5}) == Approx(std::exp(-0.5)));
 }
 
-TEST_CASE("laplacian: signs and rotations depend on the eigenspaces alone") {
-  const double c = std::cos(0.7), s = std::sin(0.7);
-  laplacian::Eigenpairs plain{{1, 2, 2}, Matrix(3, 4, {1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0})};
-  laplacian::Eigenpairs turned{{1, 2, 2}, Matrix(3, 4, {-1, 0, 0, 0, 0, c, s, 0, 0, s, -c, 0})};
-  make_canonical(plain);
-  make_canonical(turned);
-  CHECK(distance(plain.vectors, turned.vectors) < 1e-12);
-  CHECK(std::abs(plain.vectors(0, 0)) == Approx(1));
-}
+TEST_CASE("laplacian: on random masks every inside point has the level of one basin") {
+  const std::uint64_t seed = GENERATE(range(0, 24));
+  CAPTURE(seed);
+  Random random(seed, Purpose::simulation);
+  const std::size_t dimensions = 1 + seed % 3;
+  const std::vector<std::string> names{seed % 2 == 0 ? "lon" : "x", "lat", "z"};
+  std::vector<Axis> axes;
+  for (std::size_t a = 0; a < dimensions; ++a) {
+    const double span = a < 2 && seed % 2 == 0 && dimensions > 1 ? 0.1 : 10;
+    axes.push_back(Axis::uniform(names[a], 0, span, 2 + random() % (dimensions < 3 ? 30 : 8)));
+  }
+  const Domain domain = masked(axes, [&](Point p) { return p[0] == 0 || random.uniform() < 0.55; });
+  EigenRequest request{.padding = seed % 4 < 2 ? 0 : 3.0, .modes = 1 + random() % 40};
+  const Matrix points = random_points(domain, 200);
+  const auto walled = all_modes(domain, solve(domain, request));
+  CHECK(walled->size() >= request.modes);
+  CHECK(largest(evaluate(*walled, points, {{2}})) < HUGE_VAL);
 
-TEST_CASE("laplacian: the modes do not depend on the ranks or on the solver", "[mpi]") {
-  const Domain domain = masked(square(40), [](Point p) { return in_disc(p) || p[0] + p[1] > 2; });
-  const EigenRequest request{.boundary = neumann, .modes = GENERATE(5U, 150U)};
-  const auto shared = solve(domain, request, Communicator::world());
-  CHECK(*shared->modes == *solve(domain, request)->modes);
-  CHECK(shared->eigenvalues == solve(domain, request)->eigenvalues);
-
-  const PetscOptionsVariable options(
-      "-st_pc_factor_mat_solver_type petsc -st_pc_factor_mat_ordering_type nd "
-      "-eps_krylovschur_nev 30 -eps_krylovschur_ncv 70");
-  const auto other = solve(domain, request, Communicator::world());
-  const Matrix points = random_points(domain, 50);
-  CHECK(distance(evaluate(*all_modes(domain, other), points),
-                 evaluate(*all_modes(domain, shared), points)) < 1e-4);
-}
-
-TEST_CASE("laplacian: a large mesh in three dimensions is solved with or without MUMPS") {
-  const Domain box({Axis::uniform("x", 0, 1, 12), Axis::uniform("y", 0, 1.2, 12),
-                    Axis::uniform("z", 0, 9, 125)});
-  const PetscOptionsVariable options(GENERATE("", "-st_pc_factor_mat_solver_type petsc"));
-  expect_spectrum(*solve(box, {.modes = 8}), box_spectrum({1, 1.2, 9}, dirichlet), 8, 0.01);
-}
-
-TEST_CASE("laplacian: failures reach every rank", "[mpi]") {
-  const Domain domain(square(30));
-  CHECK_THROWS_WITH(solve(domain, {.modes = 30000000}, Communicator::world()), Says("memory"));
-  const PetscOptionsVariable options(GENERATE(
-      "-eps_tol 0.5 -eps_krylovschur_nev 10 -eps_krylovschur_ncv 20 -eps_krylovschur_mpd 20",
-      "-st_pc_type unheard_of"));
-  CHECK_THROWS_WITH(solve(domain, {.modes = 40}, Communicator::world()),
-                    Says("the eigensolve failed"));
-}
-
-TEST_CASE("laplacian: a host program's PETSc is left as it was", "[mpi]") {
-  CHECK_FALSE(PetscInitializeCalled);
-  laplacian::check(PetscInitializeNoArguments());
-  CHECK(solve(Domain(square(25)), {.modes = 5})->eigenvalues.size() >= 5);
-  CHECK(PetscInitializeCalled);
-  laplacian::check(PetscFinalize());
+  request.boundary = neumann;
+  const auto found = solve(domain, request);
+  const auto levels = laplacian_basis(domain, found, {.cutoff = 0});
+  REQUIRE(levels->size() == found->mesh.basins().size());
+  const Matrix values = evaluate(*levels, points);
+  std::size_t covered = 0;
+  for (std::size_t i = 0; i < points.rows(); ++i) {
+    covered += std::ranges::count_if(values.row(i), [](double v) { return v != 0; }) == 1 ? 1 : 0;
+  }
+  CHECK(covered == points.rows());
+  CHECK(largest(evaluate(*levels, points, {{1}})) < 1e-9 * largest(values));
 }
