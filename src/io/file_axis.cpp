@@ -102,7 +102,10 @@ FileAxis FileAxis::within(double low, double high) const {
     end = std::min(end, count_below(all, all.nodes[first] + turn - slack));
   }
   while (first < end && all.indices[end - 1] == absent) --end;
-  return cut(all, first, end);
+  FileAxis part = cut(all, first, end);
+  // A whole turn holds all of a regional grid, which stays in one piece.
+  const bool split = std::ranges::count(part.indices, absent) > 0;
+  return split && high - low >= turn ? *this : part;
 }
 
 FileAxis FileAxis::around(double low, double high) const {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <cstdlib>
 #include <memory>
 
@@ -178,7 +179,27 @@ std::vector<const Heading*> NetcdfFile::headings() const {
 }
 
 const FileVariable* NetcdfFile::find(std::string_view name) const {
-  return static_cast<const FileVariable*>(find_one(path_, headings(), name));
+  const Heading* found = find_one(path_, headings(), name);
+  return found != nullptr ? static_cast<const FileVariable*>(found) : find_slice(name);
+}
+
+const FileVariable* NetcdfFile::find_slice(std::string_view name) const {
+  const std::size_t open = name.rfind('[');
+  if (open == std::string_view::npos || !name.ends_with(']')) return nullptr;
+  const auto* whole =
+      static_cast<const FileVariable*>(find_one(path_, headings(), name.substr(0, open)));
+  if (whole == nullptr) return nullptr;
+  std::size_t index = 0;
+  const auto [end, error] = std::from_chars(&name[open + 1], &name.back(), index);
+  if (error != std::errc() || end != &name.back() || whole->dimensions.empty() ||
+      index >= whole->dimensions.back().length) {
+    throw InputError(path_ + ": " + quote(name) + " is not within the last dimension of " +
+                     whole->describe() + ", counted from 0");
+  }
+  FileVariable& slice = slices_.emplace_back(*whole);
+  slice.dimensions.pop_back();
+  slice.last_index = index;
+  return &slice;
 }
 
 const FileVariable& NetcdfFile::variable(std::string_view name) const {

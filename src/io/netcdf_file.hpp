@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <optional>
 #include <string>
 #include <vector>
@@ -25,6 +26,8 @@ struct FileVariable : Heading {
   int group = 0, id = 0, type = 0;
   std::vector<FileDimension> dimensions;
   std::size_t text_length = 0;  ///< of each text in a `char` array, whose last dimension this was
+  /// Of "flags[3]": the one index taken of a last dimension, which `dimensions` then lacks.
+  std::optional<std::size_t> last_index;
   /// For what only HDF5 itself can read: the dataset, and the member if it is a compound.
   std::string dataset, member;
 
@@ -49,7 +52,8 @@ class NetcdfFile {
   /// Of every group.
   const std::vector<FileVariable>& variables() const { return variables_; }
   std::vector<const Heading*> headings() const;
-  /// The variable that answers best to `name`, or null. Throws if several do.
+  /// The variable that answers best to `name`, or null. Throws if several do. "flags[3]" is one
+  /// index of the last dimension of `flags`.
   const FileVariable* find(std::string_view name) const;
   /// The same, but throws if there is none.
   const FileVariable& variable(std::string_view name) const;
@@ -67,9 +71,12 @@ class NetcdfFile {
   void list_group(int group, const std::string& prefix, int depth);
   FileVariable describe(int group, int id, const std::string& prefix) const;
 
+  const FileVariable* find_slice(std::string_view name) const;
+
   std::string path_;
   int id_ = -1;
   std::vector<FileVariable> variables_;
+  mutable std::deque<FileVariable> slices_;  ///< those that `find` has given out
 };
 
 }  // namespace featureflow

@@ -64,6 +64,49 @@ class Broadcast {
   Vector values_;
 };
 
+/// A station's or a trajectory's value at each of its rows, in a ragged array (CF, section 9.3).
+class Ragged {
+ public:
+  /// Absent unless the file links the variable's one dimension to the rows'.
+  static std::optional<Ragged> link(const NetcdfFile& file, VariableReader& reader,
+                                    const FileDimension& rows) {
+    const FileDimension own = reader.variable().shape()[0];
+    for (const FileVariable& other : file.variables()) {
+      if (other.dimensions.size() != 1) continue;
+      const int along = other.dimensions[0].id;
+      const bool counts =
+          along == own.id && NetcdfFile::text(other, "sample_dimension") == rows.name;
+      const bool indexes =
+          along == rows.id && NetcdfFile::text(other, "instance_dimension") == own.name;
+      if (!counts && !indexes) continue;
+      Ragged ragged;
+      ragged.values_ = reader.read_all();
+      if (indexes) ragged.index_.emplace(file, other);
+      for (const double count : counts ? VariableReader(file, other).read_all() : Vector()) {
+        ragged.ends_.push_back((ragged.ends_.empty() ? 0 : ragged.ends_.back()) +
+                               (count > 0 ? count : 0));
+      }
+      return ragged;
+    }
+    return std::nullopt;
+  }
+
+  void read(const Box& rows, std::span<double> out) {
+    if (index_) index_->read(rows, out);
+    for (std::size_t i = 0; i < out.size(); ++i) {
+      const auto ended = std::ranges::upper_bound(ends_, static_cast<double>(rows.start[0] + i));
+      const double instance = index_ ? out[i] : static_cast<double>(ended - ends_.begin());
+      const bool known = instance >= 0 && instance < static_cast<double>(values_.size());
+      out[i] = known ? values_[static_cast<std::size_t>(instance)] : NAN;
+    }
+  }
+
+ private:
+  Vector values_;
+  Vector ends_;                          ///< of each instance's run of rows, if they are contiguous
+  std::optional<VariableReader> index_;  ///< otherwise each row's instance
+};
+
 class NetcdfRows final : public RowReader {
  public:
   NetcdfRows(const std::string& path, const ReadOptions& options, Part part)
@@ -97,6 +140,8 @@ class NetcdfRows final : public RowReader {
       out.resize(block.rows());
       if (column.values) {
         column.values->read(box_, out);
+      } else if (column.ragged) {
+        column.ragged->read(box_, out);
       } else if (column.series) {
         std::ranges::transform(times, out.begin(), [&](double t) { return column.series->at(t); });
       } else {
@@ -125,6 +170,7 @@ class NetcdfRows final : public RowReader {
   /// At most one of these is present.
   struct Column {
     std::optional<Broadcast> values;
+    std::optional<Ragged> ragged;
     std::optional<TimeSeries> series;
     std::optional<double> constant;
   };
@@ -140,11 +186,15 @@ class NetcdfRows final : public RowReader {
     auto places = shape_.places(variable->dimensions);
     const std::vector<FileDimension>& rows = shape_.dimensions();
     const std::vector<FileDimension> own = variable->shape();
+    const bool apart = !places && own.size() == 1 && rows.size() == 1;
+    if (auto ragged = apart ? Ragged::link(file_, reader, rows[0]) : std::nullopt) {
+      return {.ragged = std::move(ragged)};
+    }
     const bool slower = places && own.size() == 1 && rows.size() == 2 && own[0].id == rows[0].id;
     if (!places || (slower && !reader.categorical())) {
       if (auto series = resample(reader)) return {.series = std::move(series)};
     }
-    if (!places && own.size() == 1 && rows.size() == 1 && own[0].length == rows[0].length) {
+    if (apart && own[0].length == rows[0].length) {
       places.emplace();  // columns of one length, each on a dimension of its own
       for (const FileDimension& dimension : variable->dimensions) {
         places->push_back(dimension.length == 1 ? RowShape::single : 0);

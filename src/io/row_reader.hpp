@@ -60,8 +60,8 @@ class RowReader {
   virtual bool has(std::size_t column) const = 0;
   /// Every column of the file.
   virtual std::vector<const Heading*> headings() const = 0;
-  /// The rows in this part, or 0 if that is not known before they are read.
-  virtual std::size_t expected_rows() const { return 0; }
+  /// The rows in this part; of text, an estimate.
+  virtual std::size_t expected_rows() const = 0;
 
   virtual std::size_t matrix_width() const { return 0; }
   /// The last block's rows of the matrix.

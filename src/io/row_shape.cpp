@@ -192,9 +192,13 @@ void RowShape::refuse(const FileVariable& misfit) const {
   const bool unnamed = std::ranges::any_of(dimensions_, [&](const FileDimension& dimension) {
     return dimension.anonymous() && static_cast<double>(dimension.length) == misfit.size();
   });
-  throw InputError(file_.path() + ": " + misfit.describe() + " does not have the shape of " +
-                   (anchor_ != nullptr ? anchor_->describe() : "the rows") +
-                   (unnamed ? "; attach dimension scales to say which dimension it follows" : ""));
+  const bool wider = misfit.shape().size() > dimensions_.size();
+  throw InputError(
+      file_.path() + ": " + misfit.describe() + " does not have the shape of " +
+      (anchor_ != nullptr ? anchor_->describe() : "the rows") +
+      (unnamed ? "; attach dimension scales to say which dimension it follows" : "") +
+      (wider ? "; in `columns`, \"" + misfit.path + "[0]\" takes one index of its last dimension"
+             : ""));
 }
 
 }  // namespace featureflow

@@ -138,7 +138,8 @@ std::optional<Candidate> try_header(std::span<const Line> sample, std::size_t li
         if (units.find_first_of("([") == 0) units = units.substr(1, units.size() - 2);
         if (columns[c].units.empty()) columns[c].units = units;
       }
-      if (!std::ranges::all_of(below.cells, is_missing_cell)) {
+      if (!std::ranges::all_of(below.cells, is_missing_cell) ||
+          std::ranges::count(below.cells, "-") > 0) {
         found.layout.body = sample[below.next - 1].end;
       }
       found.first_row = skip_comments(sample, below.next);
@@ -279,6 +280,7 @@ TextLayout detect_layout(const std::string& path, const ReadOptions& options) {
   Candidate found = options.names.empty() ? find_header(path, sample, options)
                                           : find_first_row(path, sample, options.names);
   settle_spellings(std::span(sample).subspan(found.first_row), options, found.layout);
+  found.layout.row_bytes = sample.back().end / sample.size();
   return std::move(found.layout);
 }
 

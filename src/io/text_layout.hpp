@@ -23,6 +23,7 @@ struct TextLayout {
   std::vector<TextColumn> columns;
   std::string header;            ///< the line, which files joined end to end repeat
   std::uint64_t body = 0;        ///< the byte at which the rows begin
+  std::uint64_t row_bytes = 1;   ///< on average
   bool multiline_cells = false;  ///< then a line's start need not be a row's
 
   std::vector<const Heading*> headings() const;

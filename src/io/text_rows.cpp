@@ -56,6 +56,7 @@ class TextRows final : public RowReader {
 
   bool has(std::size_t column) const override { return fields_[column].cell.has_value(); }
   std::vector<const Heading*> headings() const override { return layout_.headings(); }
+  std::size_t expected_rows() const override { return bytes_.count / layout_.row_bytes; }
   std::optional<std::uint64_t> lines() const override { return lines_.count(); }
 
  private:

@@ -149,7 +149,7 @@ void VariableReader::read_valid_range() {
 /// Blocks of rows cut across chunks, each of which should be unpacked only once.
 void VariableReader::widen_chunk_cache() const {
   const FileVariable& variable = *variable_;
-  std::vector<std::size_t> chunk(variable.dimensions.size() + 1);
+  std::vector<std::size_t> chunk(variable.dimensions.size() + 2, 1);  // room for those left out
   int storage = NC_CONTIGUOUS;
   std::size_t each = 0, cache = 0;
   if (nc_inq_var_chunking(variable.group, variable.id, &storage, chunk.data()) != NC_NOERR ||
@@ -158,7 +158,7 @@ void VariableReader::widen_chunk_cache() const {
   }
   nc_inq_type(variable.group, variable.type, nullptr, &each);
   nc_get_var_chunk_cache(variable.group, variable.id, &cache, nullptr, nullptr);
-  auto bytes = static_cast<double>(each * chunk[0]);
+  auto bytes = static_cast<double>(each * chunk[0] * chunk[variable.dimensions.size()]);
   for (std::size_t d = 1; d < variable.dimensions.size(); ++d) {
     const auto along = static_cast<double>(chunk[d]);
     bytes *= along * std::ceil(static_cast<double>(variable.dimensions[d].length) / along);
@@ -241,8 +241,12 @@ Vector VariableReader::read_words(const Box& box) const {
 }
 
 template <class Real>
-void VariableReader::read(const Box& box, std::span<Real> out) {
+void VariableReader::read(Box box, std::span<Real> out) {
   if (out.empty()) return;
+  if (variable_->last_index) {
+    box.start.push_back(*variable_->last_index);
+    box.count.push_back(1);
+  }
   const auto copy = [&](const Vector& values) {
     std::ranges::transform(values, out.begin(), [](double x) { return static_cast<Real>(x); });
   };
@@ -273,8 +277,8 @@ void VariableReader::read(const Box& box, std::span<Real> out) {
   for (Real& value : out) value = static_cast<Real>(time_(value));
 }
 
-template void VariableReader::read(const Box&, std::span<double>);
-template void VariableReader::read(const Box&, std::span<float>);
+template void VariableReader::read(Box, std::span<double>);
+template void VariableReader::read(Box, std::span<float>);
 
 Vector VariableReader::read_all() {
   if (variable_->size() > max_whole_values) {

@@ -31,7 +31,7 @@ class VariableReader {
 
   /// `Real` is double or float, and `out` has the size of the box.
   template <class Real>
-  void read(const Box& box, std::span<Real> out);
+  void read(Box box, std::span<Real> out);
   Vector read_all();
 
  private:

@@ -50,22 +50,24 @@ RowSieve::RowSieve(const RowSpec& spec, const RowRequest& request, const RowPlan
   rows_.table.columns.resize(rows_.table.names.size());
 }
 
-void RowSieve::read(RowReader& reader, std::size_t file) {
+void RowSieve::read(RowReader& reader, std::size_t file, std::size_t files) {
   rows_.table.width = reader.matrix_width();
-  if (rows_.counts.read == 0) reserve(reader.expected_rows());
   while (reader.next(block_)) {
     locate();
     look_up(reader, file);
     judge();
+    if (rows_.counts.read == 0) reserve(reader.expected_rows() * files);
     if (rows_.table.width > 0) take_matrix(reader);
     take(file);
   }
 }
 
-/// Saves regrowing when most rows are kept. Pages that are never written cost nothing, but they do
-/// count against a limit on address space, hence the cap.
+/// Saves regrowing when most rows of the first block are kept. Pages that are never written cost
+/// nothing, but they do count against a limit on address space, hence the cap.
 void RowSieve::reserve(std::size_t rows) {
   constexpr std::size_t most_bytes = std::size_t{1} << 29U;
+  const auto kept = static_cast<std::size_t>(std::ranges::count(fates_, Fate::kept));
+  if (!keep_all_ && 2 * kept < fates_.size()) return;
   Table& table = rows_.table;
   const std::size_t row_bytes =
       sizeof(double) * (table.columns.size() + dimensions_ + 1) + sizeof(float) * table.width;

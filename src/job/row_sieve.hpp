@@ -15,7 +15,8 @@ class RowSieve {
   RowSieve(const RowSpec& spec, const RowRequest& request, const RowPlan& plan,
            const Domain& domain, const Grids& grids);
 
-  void read(RowReader& reader, std::size_t file);
+  /// `files` is how many this rank reads in all.
+  void read(RowReader& reader, std::size_t file, std::size_t files = 1);
 
   /// Whether any file had each of the plan's names.
   const std::vector<std::uint8_t>& found() const { return found_; }

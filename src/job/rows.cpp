@@ -67,13 +67,18 @@ struct FileList {
     comm.broadcast(std::span(ends));
   }
 
-  /// All the bytes are cut evenly over the ranks, and those that meet a file share its rows.
-  std::optional<Part> part(std::size_t file, const Communicator& comm) const {
+  /// This rank's files, and its part of each. All the bytes are cut evenly over the ranks, and
+  /// those that meet a file share its rows.
+  std::vector<std::pair<std::size_t, Part>> parts(const Communicator& comm) const {
     const std::uint64_t each = (ends.back() + comm.size() - 1) / comm.size();
-    const std::size_t first = (file > 0 ? ends[file - 1] : 0) / each,
-                      last = (ends[file] - 1) / each;
-    if (comm.rank() < first || comm.rank() > last) return std::nullopt;
-    return Part{comm.rank() - first, last - first + 1};
+    std::vector<std::pair<std::size_t, Part>> mine;
+    for (std::size_t file = 0; file < ends.size(); ++file) {
+      const std::size_t first = (file > 0 ? ends[file - 1] : 0) / each,
+                        last = (ends[file] - 1) / each;
+      if (comm.rank() < first || comm.rank() > last) continue;
+      mine.emplace_back(file, Part{comm.rank() - first, last - first + 1});
+    }
+    return mine;
   }
 };
 
@@ -126,16 +131,15 @@ Sifted sift_files(const RowSpec& spec, const RowPlan& plan, RowSieve sieve,
   Reading mine;
   Vector is_text(files.paths.size());
   comm.agree([&] {
-    for (std::size_t file = 0; file < files.paths.size(); ++file) {
-      const std::optional<Part> part = files.part(file, comm);
-      if (!part) continue;
-      const auto reader = open_rows(files.paths[file], plan.options, *part);
+    const std::vector<std::pair<std::size_t, Part>> parts = files.parts(comm);
+    for (const auto& [file, part] : parts) {
+      const auto reader = open_rows(files.paths[file], plan.options, part);
       plan.check(files.paths[file], *reader);
       if (mine.first_file == max_files) mine = {file, file, 0, reader->matrix_width()};
       if (reader->matrix_width() != mine.width) {
         refuse_widths(files, mine.first_file, mine.width, file, reader->matrix_width());
       }
-      sieve.read(*reader, file);
+      sieve.read(*reader, file, parts.size());
       mine.last_file = file;
       mine.last_lines = reader->lines().value_or(0);
       is_text[file] = reader->lines() ? 1 : 0;

@@ -85,6 +85,7 @@ TEST_CASE("windows cross seams and include float32 ends") {
   CHECK(cut(ramp(36, -180, 10), 160, -170) == ramp(4, 160, 10));
   CHECK(cut(ramp(36, 0, 10), -180, 180) == ramp(36, -180, 10));
   CHECK(cut({160, 170, -180, -170}, 100, 300) == ramp(4, 160, 10));
+  CHECK(cut(ramp(4, 160, 10), -180, 180) == ramp(4, 160, 10));
   CHECK(cut(ramp(20, 144, 0.2), 144.4, 145.6).size() == 7);
   CHECK_THROWS_WITH(cut(ramp(10, 0, 10), 80, 10), Says("two separate pieces"));
 }

@@ -117,7 +117,7 @@ TEST_CASE("1 Hz columns reach rows of (time, 20)", "[mpi]") {
         {{"time", 3}, {"meas_ind", 2}, {"gate", 2}},
         ramp(12),
         NC_SHORT,
-        {{"_FillValue", shorts({3})}}}},
+        {{"missing_value", shorts({2, 3})}}}},
       NC_CLOBBER);
   const Rows rows = load({.data = {path}, .columns = {{"waveform", "echo"}}},
                          {.columns = {"tide", "surface", "lon"}, .matrix = "waveform"});
@@ -150,6 +150,39 @@ TEST_CASE("1 Hz columns reach rows in another group", "[mpi]") {
   CHECK(same_values(rows.points.flat(), {6, 3, 7, 4, 8, 5}));
   CHECK(rows.table.columns == std::vector<Vector>{{2, 6, 8}, {0, 1, 1}, {0, 1, 2}});
   CHECK_THROWS_WITH(column_of(path, "tide"), Says("(data_01/tide, data_20/tide)"));
+}
+
+TEST_CASE("stations of a ragged array reach their rows", "[mpi]") {
+  const InputFolder folder;
+  const decltype(TestVariable::dimensions) stations{{"station", 3}}, samples{{"obs", 4}};
+  for (const TestVariable& link :
+       {TestVariable{"size", stations, {1, 0, 3}, NC_INT, {{"sample_dimension", "obs"}}},
+        TestVariable{
+            "index", samples, {0, 2, 2, 2}, NC_INT, {{"instance_dimension", "station"}}}}) {
+    const std::string path = folder.netcdf("gauges.nc", {link,
+                                                         {"lon", stations, {1, 2, 3}},
+                                                         {"lat", stations, {4, 5, 6}},
+                                                         {"sla", samples, ramp(4)}});
+    CHECK(same_values(load({.data = {path}}, {.columns = {"sla"}}).points.flat(),
+                      {4, 1, 6, 3, 6, 3, 6, 3}));
+  }
+}
+
+TEST_CASE("one index of a last dimension is a column") {
+  const InputFolder folder;
+  const std::string path = folder.netcdf(
+      "flags.nc",
+      {{"v", {{"n", 2}}, {7, 8}}, {"flags", {{"n", 2}, {"kind", 3}}, ramp(6), NC_BYTE}});
+  const auto filtered = [&](const char* source) {
+    return load({.data = {path},
+                 .filter = Expression::parse("rain == 4", ""),
+                 .columns = {{"rain", source}}},
+                {.columns = {"v"}, .points = false})
+        .table.column("v");
+  };
+  CHECK(filtered("flags[1]") == Vector{8});
+  CHECK_THROWS_WITH(filtered("flags[3]"), Says("counted from 0"));
+  CHECK_THROWS_WITH(filtered("flags"), Says("flags[0]"));
 }
 
 TEST_CASE("echoes of several files are shared evenly and in order", "[mpi]") {

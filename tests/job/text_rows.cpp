@@ -38,6 +38,7 @@ TEST_CASE("a table reads the same however it was saved", "[mpi]") {
         "\"sla\",\"a\nb\",lon,lat\n\"0.125\",\"x,\"\"\ny\",-9.125,41.5\n\"-1,234.5\",,-8,42.25\n",
         "# lon lat sla\n  -9.125   41.5  1.25e-1\n# a remark\n-8\t42.25 -1234.5\n",
         "lon (deg E)  lat [deg]  sla (m)\n-9.125 41.5 0.125\n-8 42.25 -1234.5\n",
+        "lon,lat,sla\n-,,-\n-9.125,41.5,0.125\n-8,42.25,-1234.5\n",
         "x,y,sla\ndegrees_east,degrees_north,m\n-9.125,41.5,0.125\n-8,42.25,-1234.5\n",
         "lon|lat|sla\n9.125W|41.5N|0.125\nlon|lat|sla\n8W|42.25N|\u22121234.5\n"}) {
     INFO(content);
