@@ -8,7 +8,9 @@
 namespace featureflow {
 namespace {
 
-// Equation 57: Gaussian in each box's maximum or minimum. The slope falls on the extreme point.
+// Equation 57: Gaussian in each box's maximum or minimum, whose slope falls on the extreme point.
+// Relaxed, the runners-up that also overshoot the value are penalised too. That has the same exact
+// fits, but no kink where two points tie, on which Newton's method would stall.
 class ExtremeTerm final : public Term {
  public:
   ExtremeTerm(const Binding& binding, const Condition& condition)
@@ -22,61 +24,84 @@ class ExtremeTerm final : public Term {
   Traits traits() const override { return {.has_noise = true}; }
   bool kinked() const override { return true; }
 
-  void evaluate(ConstView coefficients, double noise_scale, const Tally& tally) const override {
+  void evaluate(ConstView coefficients, Strictness strictness, const Tally& tally) const override {
     const std::size_t particles = coefficients.cols();
-    const Extremes extremes = find_extremes(coefficients);
-    Matrix slopes(rows(), particles);
+    thread_local Matrix slopes;
+    if (slopes.rows() != box_of_.size() || slopes.cols() != particles) {
+      slopes = Matrix(box_of_.size(), particles);
+    }
+    fill(slopes, 0);
     fill(tally.curvature, 0);
-    for (std::size_t box = 0; box < rows(); ++box) {
-      const double noise = noise_scale * data_.noise[box], weight = 1 / (noise * noise);
-      const double constant = -std::log(noise * std::sqrt(2 * std::numbers::pi));
-      for (std::size_t j = 0; j < particles; ++j) {
-        const double residual = data_.value[box] - sign_ * extremes.signed_value(box, j);
-        slopes(box, j) = weight * residual;
-        if (!tally.log_likelihood.empty()) {
-          tally.log_likelihood[j] += constant - weight * residual * residual / 2;
-        }
-        if (!tally.curvature.empty()) {
-          tally.curvature(static_cast<std::size_t>(extremes.point(box, j)), 0) +=
-              weight / static_cast<double>(particles);
-        }
-      }
+    for (const auto& [point, particle, residual, weight] : misses(coefficients, strictness)) {
+      slopes(point, particle) = weight * residual;
+      if (!tally.log_likelihood.empty())
+        tally.log_likelihood[particle] -= weight * residual * residual / 2;
+      if (!tally.curvature.empty()) tally.curvature(point, 0) += weight / double(particles);
+    }
+    for (const double noise : data_.noise) {
+      const double constant =
+          std::log(strictness.noise_scale * noise * std::sqrt(2 * std::numbers::pi));
+      for (double& sum : tally.log_likelihood) sum -= constant;
     }
     if (!tally.slope_squares.empty()) tally.slope_squares[0] += dot(slopes.flat(), slopes.flat());
     if (tally.gradient.empty()) return;
-    const auto place = [&](std::span<const std::uint32_t> points, View, View out) {
-      for (std::size_t i = 0; i < points.size(); ++i) {
-        const std::size_t box = box_of_[points[i]];
-        const double point = points[i];
-        for (std::size_t j = 0; j < particles; ++j) {
-          out(i, j) = extremes.point(box, j) == point ? slopes(box, j) : 0;
-        }
-      }
-    };
-    observation().sweep({}, tally.gradient, place);
+    observation().sweep({}, tally.gradient,
+                        [&](std::span<const std::uint32_t> points, View, View out) {
+                          for (std::size_t i = 0; i < points.size(); ++i) {
+                            copy(slopes.view().row_range(points[i], 1), out.row_range(i, 1));
+                          }
+                        });
+  }
+
+  std::vector<Matrix> curvatures(ConstView coefficients, Strictness strictness) const override {
+    std::vector<Matrix> each(coefficients.cols(), Matrix(box_of_.size(), 1));
+    for (const Miss& miss : misses(coefficients, strictness))
+      each[miss.particle](miss.point, 0) = miss.weight;
+    return each;
   }
 
  private:
-  struct Extremes {
-    Matrix signed_value, point;  // boxes x particles
+  struct Leader {
+    double signed_value = -std::numeric_limits<double>::infinity();
+    std::size_t point = 0;
+  };
+  struct Miss {
+    std::size_t point, particle;
+    double residual, weight;
   };
 
-  Extremes find_extremes(ConstView coefficients) const {
+  // The `places` most extreme points of each box and particle, the most extreme first.
+  std::vector<Leader> leaders(ConstView coefficients, std::size_t places) const {
     const std::size_t particles = coefficients.cols();
-    Extremes best{Matrix(rows(), particles, -std::numeric_limits<double>::infinity()),
-                  Matrix(rows(), particles)};
+    std::vector<Leader> all(rows() * particles * places);
     const auto visit = [&](std::span<const std::uint32_t> points, View values, View) {
       for (std::size_t i = 0; i < points.size(); ++i) {
-        const std::size_t box = box_of_[points[i]];
-        for (std::size_t j = 0; j < particles; ++j) {
-          if (sign_ * values(i, j) <= best.signed_value(box, j)) continue;
-          best.signed_value(box, j) = sign_ * values(i, j);
-          best.point(box, j) = points[i];
+        Leader* best = &all[box_of_[points[i]] * particles * places];
+        for (std::size_t j = 0; j < particles; ++j, best += places) {
+          const Leader entrant{sign_ * values(i, j), points[i]};
+          for (std::size_t k = places; k-- > 0 && entrant.signed_value > best[k].signed_value;) {
+            if (k + 1 < places) best[k + 1] = best[k];
+            best[k] = entrant;
+          }
         }
       }
     };
     observation().sweep(coefficients, {}, visit);
-    return best;
+    return all;
+  }
+
+  std::vector<Miss> misses(ConstView coefficients, Strictness strictness) const {
+    const std::size_t places = strictness.relaxed ? 4 : 1, particles = coefficients.cols();
+    const std::vector<Leader> all = leaders(coefficients, places);
+    std::vector<Miss> result;
+    for (std::size_t i = 0; i < all.size(); ++i) {
+      const std::size_t box = i / places / particles;
+      const double residual = data_.value[box] - sign_ * all[i].signed_value;
+      if (i % places > 0 && sign_ * residual >= 0) continue;
+      result.push_back({all[i].point, i / places % particles, residual,
+                        std::pow(strictness.noise_scale * data_.noise[box], -2)});
+    }
+    return result;
   }
 
   const ArealRows& data_;

@@ -15,12 +15,13 @@ class PointwiseTerm final : public Term {
   std::size_t rows() const override { return observation().points(); }
   Traits traits() const override { return likelihood_.traits(); }
 
-  void evaluate(ConstView coefficients, double noise_scale, const Tally& tally) const override {
+  void evaluate(ConstView coefficients, Strictness strictness, const Tally& tally) const override {
     Vector weights;
     const auto visit = [&](std::span<const std::uint32_t> rows, View values, View slopes) {
       weights.resize(rows.size() * tally.curvature.cols());
       const View curvature(weights.data(), rows.size(), tally.curvature.cols());
-      likelihood_.evaluate({rows, values, noise_scale, tally.log_likelihood, slopes, curvature});
+      likelihood_.evaluate(
+          {rows, values, strictness.noise_scale, tally.log_likelihood, slopes, curvature});
       for (std::size_t i = 0; i < rows.size() && !curvature.empty(); ++i) {
         std::ranges::transform(curvature.row(i), tally.curvature.row(rows[i]).begin(),
                                [](double weight) { return std::isfinite(weight) ? weight : 0; });
@@ -30,6 +31,15 @@ class PointwiseTerm final : public Term {
       tally.slope_squares[0] += dot(all, all);
     };
     observation().sweep(coefficients, tally.gradient, visit);
+  }
+
+  std::vector<Matrix> curvatures(ConstView coefficients, Strictness strictness) const override {
+    const std::size_t probes = observation().probes();
+    std::vector<Matrix> each(coefficients.cols(), Matrix(rows(), probes * probes));
+    for (std::size_t j = 0; j < each.size(); ++j) {
+      evaluate(coefficients.col_range(j, 1), strictness, {.curvature = each[j]});
+    }
+    return each;
   }
 
   std::vector<std::size_t> count_finite(ConstView coefficients) const override {

@@ -4,6 +4,12 @@
 
 namespace featureflow {
 
+/// How hard a term presses.
+struct Strictness {
+  double noise_scale = 1;
+  bool relaxed = false;  ///< round off the kinks, if there are any
+};
+
 /// What a pass over a term's rows gives. Empty members are not computed.
 struct Tally {
   std::span<double> log_likelihood;  ///< added to, for each particle
@@ -23,7 +29,10 @@ class Term {
   virtual Traits traits() const = 0;
   /// Whether its slope jumps, as a maximum's does.
   virtual bool kinked() const { return false; }
-  virtual void evaluate(ConstView coefficients, double noise_scale, const Tally& tally) const = 0;
+  virtual void evaluate(ConstView coefficients, Strictness strictness,
+                        const Tally& tally) const = 0;
+  /// Tally::curvature for each particle by itself.
+  virtual std::vector<Matrix> curvatures(ConstView coefficients, Strictness strictness) const = 0;
   /// For each row, at how many of the particles its log-likelihood and slopes are finite.
   virtual std::vector<std::size_t> count_finite(ConstView coefficients) const {
     std::vector<std::size_t> counts(rows(), coefficients.cols());

@@ -81,6 +81,19 @@ PerAxis BasisPlanner::padding(const BasisPlan& plan) const {
   return result;
 }
 
+// A Laplacian basis leaves out an axis that is a slice with no halo.
+bool BasisPlanner::spans(BasisKind kind, std::size_t axis) const {
+  const Domain& domain = settings_.domain;
+  return kind != BasisKind::laplacian || domain.axes()[axis].nodes.size() > 1 ||
+         (domain.is_time(axis) ? domain.halo().time : domain.halo().space) > 0;
+}
+
+std::size_t BasisPlanner::spanned(BasisKind kind) const {
+  std::size_t count = 0;
+  for (std::size_t a = 0; a < dimensions_; ++a) count += spans(kind, a) ? 1 : 0;
+  return std::max<std::size_t>(count, 1);
+}
+
 // Modes below a scaled wavenumber of 1.
 double BasisPlanner::density(const BasisPlan& plan) const {
   const PerAxis pad = padding(plan);
@@ -88,15 +101,17 @@ double BasisPlanner::density(const BasisPlan& plan) const {
   const bool masked = plan.kind == BasisKind::laplacian;
   double volume = masked ? padded_volume(settings_.domain, pad[space_axis_]) : 1;
   for (std::size_t a = 0; a < dimensions_; ++a) {
+    if (!spans(plan.kind, a)) continue;
     if (!masked || settings_.domain.is_time(a)) volume *= box.high[a] - box.low[a] + 2 * pad[a];
     volume /= plan.lengthscales[a];
   }
-  return weyl_constant(dimensions_) * volume;
+  return weyl_constant(spanned(plan.kind)) * volume;
 }
 
 // The variance left out should be a twentieth of the posterior's where the conditions are.
-double BasisPlanner::tolerable_tail(double density, double information) const {
-  const double freedom = std::min(rows_, std::max(1.0, density * std::pow(2.5, dimensions_)));
+double BasisPlanner::tolerable_tail(const BasisPlan& plan, double information) const {
+  const double freedom =
+      std::min(rows_, std::max(1.0, density(plan) * std::pow(2.5, spanned(plan.kind))));
   return information > 0 ? std::clamp(0.05 * freedom / information, 1e-14, 1.0) : 1;
 }
 
@@ -111,9 +126,10 @@ BasisPlan BasisPlanner::plan(BasisKind kind, const Prior& prior, double informat
     plan.features = settings_.domain.inside_nodes().size();
     return plan;
   }
-  const double modes = density(plan), power = static_cast<double>(dimensions_);
+  const std::size_t axes = spanned(kind);
+  const double modes = density(plan), power = static_cast<double>(axes);
   const auto count = [&](double tail) {
-    return modes * std::pow(spectral_cutoff(prior.kernel, dimensions_, tail), power);
+    return modes * std::pow(spectral_cutoff(prior.kernel, axes, tail), power);
   };
   // The more features cost, the more of the prior's variance may be left out.
   double features = std::max({8.0, std::min(count(1e-12), guided_probes_ > 0 ? 128.0 : 300.0),
@@ -122,7 +138,7 @@ BasisPlan BasisPlanner::plan(BasisKind kind, const Prior& prior, double informat
   // Features beyond a few for each row buy nothing, and guided conditions pay dearly for them.
   double affordable = std::clamp(4 * rows_, 2000.0, most_automatic);
   if (guided_probes_ > 0) affordable = std::min(affordable, 3 * features);
-  features = std::max(features, std::min(count(tolerable_tail(modes, information)), affordable));
+  features = std::max(features, std::min(count(tolerable_tail(plan, information)), affordable));
   if (kind == BasisKind::fourier) features = std::clamp(2 * features, 1024.0, most_automatic);
   plan.features = settings_.basis.features.value_or(static_cast<std::size_t>(std::ceil(features)));
   plan.cutoff = std::pow(static_cast<double>(plan.features) / modes, 1 / power);
@@ -186,7 +202,7 @@ double BasisPlanner::bytes(const BasisPlan& plan, std::size_t ranks) const {
   return total;
 }
 
-void BasisPlanner::review(const BasisPlan& plan, const Prior& prior, double information,
+bool BasisPlanner::review(const BasisPlan& plan, const Prior& prior, double information,
                           Reporter& log) const {
   const BasisOptions& options = settings_.basis;
   const bool walled = options.padding == 0.0
@@ -197,7 +213,7 @@ void BasisPlanner::review(const BasisPlan& plan, const Prior& prior, double info
         "basis.boundary has no wall to apply to: use kind = \"laplacian\" with a mask, or padding "
         "= 0");
   }
-  if (plan.kind == BasisKind::dense) return;
+  if (plan.kind == BasisKind::dense) return true;
   if (const double stretch = Chart(settings_.domain).stretch();
       plan.kind != BasisKind::laplacian && stretch > 1.1) {
     log.warn(
@@ -207,17 +223,19 @@ void BasisPlanner::review(const BasisPlan& plan, const Prior& prior, double info
   }
   BasisPlan now = plan;
   now.lengthscales = axis_lengthscales(prior, settings_.domain);
-  const double modes = density(now), power = static_cast<double>(dimensions_);
+  const std::size_t axes = spanned(plan.kind);
+  const double modes = density(now), power = static_cast<double>(axes);
   const double tail =
-      spectral_tail(prior.kernel, dimensions_, std::pow(double(plan.features) / modes, 1 / power));
-  const double tolerable = std::clamp(20 * tolerable_tail(modes, information), 1e-5, 5e-3);
-  if (tail <= tolerable) return;
+      spectral_tail(prior.kernel, axes, std::pow(double(plan.features) / modes, 1 / power));
+  const double tolerable = std::clamp(20 * tolerable_tail(now, information), 1e-5, 5e-3);
+  if (tail <= tolerable) return true;
   log.warn(fmt::format(
-      "{} features leave out detail of about {:.2g}% of the prior's standard deviation, so error "
+      "{} features leave out detail of about {:.1f}% of the prior's standard deviation, so error "
       "bars may be too narrow; set basis.features to about {:.0f}, or use a smaller domain or a "
       "smoother kernel",
       plan.features, 100 * std::sqrt(tail),
-      modes * std::pow(spectral_cutoff(prior.kernel, dimensions_, tolerable / 4), power)));
+      modes * std::pow(spectral_cutoff(prior.kernel, axes, tolerable / 4), power)));
+  return tail <= 10 * tolerable;
 }
 
 }  // namespace featureflow

@@ -37,12 +37,14 @@ class BasisPlanner {
   ModeSelection selection(const BasisPlan& plan) const;
   /// The most that inference holds on one of `ranks` ranks.
   double bytes(const BasisPlan& plan, std::size_t ranks) const;
-  /// Warns of what the basis leaves out or cannot honour.
-  void review(const BasisPlan& plan, const Prior& prior, double information, Reporter& log) const;
+  /// Warns of what the basis leaves out or cannot honour; false if that spoils the error bars.
+  bool review(const BasisPlan& plan, const Prior& prior, double information, Reporter& log) const;
 
  private:
+  bool spans(BasisKind kind, std::size_t axis) const;
+  std::size_t spanned(BasisKind kind) const;
   double density(const BasisPlan& plan) const;
-  double tolerable_tail(double density, double information) const;
+  double tolerable_tail(const BasisPlan& plan, double information) const;
 
   const Settings& settings_;
   std::size_t dimensions_, space_axis_ = 0;

@@ -145,25 +145,23 @@ class Flow {
   // Newton steps with each particle's own curvature, which also colours its noise.
   void refine_each(const Proximal& objective, int steps, Particles& modes, Matrix& noise) const {
     const Matrix white = noise;
-    std::vector<bool> settled(modes.count());
+    Vector stiffness(modes.count(), objective.stiffness);
     for (int i = 0; i < std::max(steps, 1); ++i) {
-      Matrix direction = objective.gradient(modes);
-      for (std::size_t j = 0; j < modes.count(); ++j) {
-        const View column = columns_of(direction, {j, 1});
-        if (settled[j]) {
-          fill(column, 0);
-          continue;
-        }
-        const Precision own(target_, columns_of(modes.position, {j, 1}), objective.stiffness);
-        copy(own.solve(comm(), Matrix(column)), column);
-        copy(own.colour(comm(), Matrix(columns_of(white, {j, 1}))), columns_of(noise, {j, 1}));
-      }
+      const Matrix gradient = objective.gradient(modes);
+      Matrix direction(gradient.rows(), gradient.cols());
+      Precision::of_each(
+          target_, modes.position, stiffness, [&](std::size_t j, const Precision& own) {
+            const Range one{j, 1};
+            copy(own.solve(comm(), Matrix(columns_of(gradient, one))), columns_of(direction, one));
+            copy(own.colour(comm(), Matrix(columns_of(white, one))), columns_of(noise, one));
+          });
       if (steps == 0) return;
       const Climb climbed = climb(target_, objective, direction, modes);
       // A full step that leaves no slope along its direction has found the mode.
       const Vector left = column_dots(objective.gradient(modes), direction);
       for (std::size_t j = 0; j < modes.count(); ++j) {
-        settled[j] = climbed.share[j] == 0 || (climbed.share[j] == 1 && std::abs(left[j]) < 1);
+        if (climbed.share[j] == 0 || (climbed.share[j] == 1 && std::abs(left[j]) < 1))
+          stiffness[j] = 0;
       }
     }
   }

@@ -29,7 +29,7 @@ Mode best_mode(const Lesson& lesson, const Learned& learned, const Target& targe
   if (shape.unimodal) return mode;
   SamplerOptions options = lesson.round_options(learned.round);
   options.steps.reset();
-  const FlowResult flow = shape.kinked
+  const FlowResult flow = needs_polish(target)
                               ? polished_flow(target, 4, options, lesson.session)
                               : curvature_flow(target, nullptr, 8, options, lesson.session);
   const Particles scouts = target.evaluate(flow.latent);

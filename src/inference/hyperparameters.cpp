@@ -24,21 +24,23 @@ Unknowns::Unknowns(const LearningOptions& options, const Prior& start, const Con
     if (parameter == "lengthscale") {
       for (std::size_t i = 0; i < start.lengthscales.size(); ++i) {
         const std::string& axis = start.lengthscales[i].axis;
-        add(Kind::lengthscale, i, axis.empty() ? parameter : "lengthscale_" + axis);
+        const std::string name = axis.empty() ? parameter : "lengthscale_" + axis;
+        add(Kind::lengthscale, i, name, name);
       }
     } else if (parameter == "variance") {
-      add(Kind::variance, 0, parameter);
+      add(Kind::variance, 0, parameter, parameter);
     } else if (parameter == "mean") {
-      add(Kind::mean, 0, "prior_mean");
+      add(Kind::mean, 0, "prior_mean", parameter);
     } else {
       add_noise(parameter, conditions);
     }
   }
 }
 
-void Unknowns::add(Kind kind, std::size_t index, const std::string& name) {
+void Unknowns::add(Kind kind, std::size_t index, const std::string& name,
+                   const std::string& label) {
   if (std::ranges::find(items_, name, &Item::name) == items_.end()) {
-    items_.push_back({kind, index, name});
+    items_.push_back({kind, index, name, label});
   }
 }
 
@@ -50,7 +52,7 @@ void Unknowns::add_noise(const std::string& parameter, const Conditions& conditi
     const std::string own = conditions.items[c].name + ".noise";
     valid += ", " + own;
     if (parameter != "noise" && parameter != own) continue;
-    add(Kind::noise, c, "noise_scale_" + std::to_string(c));
+    add(Kind::noise, c, "noise_scale_" + std::to_string(c), own + " times");
     found = true;
   }
   if (!found) {

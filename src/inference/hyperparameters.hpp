@@ -9,7 +9,8 @@ namespace featureflow {
 /// The paper's theta.
 struct Hyperparameters {
   Prior prior;
-  Vector noise_scales;  ///< of each condition
+  Vector noise_scales;   ///< of each condition
+  bool relaxed = false;  ///< see Strictness
 };
 
 /// The hyperparameters that are learned, as a point that starts at the origin: logarithms of their
@@ -21,6 +22,7 @@ class Unknowns {
     Kind kind;
     std::size_t index;  ///< of the length scale or the condition
     std::string name;   ///< as in the result
+    std::string label;  ///< for the log
   };
 
   /// Throws an InputError for a name that is not a parameter of this problem.
@@ -35,7 +37,7 @@ class Unknowns {
   double value(const Vector& point, std::size_t i) const;
 
  private:
-  void add(Kind kind, std::size_t index, const std::string& name);
+  void add(Kind kind, std::size_t index, const std::string& name, const std::string& label);
   void add_noise(const std::string& parameter, const Conditions& conditions);
   static double& slot(Hyperparameters& theta, const Item& item);
 

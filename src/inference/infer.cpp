@@ -78,7 +78,7 @@ Matrix sample(const Target& target, const SamplerOptions& options, Session& sess
     result.log_evidence_se = 0;
     return normal_columns(target.size(), options.draws, options.seed, Purpose::draw);
   }
-  if (calibrated && !target.model().shape().kinked) {
+  if (calibrated && !needs_polish(target)) {
     return sample_calibrated(target, options, session, result);
   }
   const Phase phase(session.reporter, "flow");
@@ -122,18 +122,19 @@ Inference infer(const Settings& settings, const Conditions& conditions, Session&
   const Model& model = target.model();
   const Hyperparameters& theta = target.theta();
   const std::size_t features = model.basis()->size();
-  factory.planner().review(learned.plan, theta.prior, learned.information, session.reporter);
+  const bool resolved =
+      factory.planner().review(learned.plan, theta.prior, learned.information, session.reporter);
 
   Inference result{.noise_scales = theta.noise_scales, .history = history_of(learned, unknowns)};
   const Matrix coefficients =
       target.coefficients(sample(target, settings.sampler, session, result));
+  result.converged = result.converged && resolved;
   result.field = {settings.domain, theta.prior, model.basis(),
                   Matrix(coefficients.view().row_range(0, features))};
   result.offsets = Matrix(
       coefficients.view().row_range(features, model.size() - features - (learns_mean ? 1 : 0)));
-  Model::Fit fit =
-      model.fit(columns_of(coefficients, {0, std::min<std::size_t>(coefficients.cols(), 64)}),
-                theta.noise_scales);
+  Model::Fit fit = model.fit(
+      columns_of(coefficients, {0, std::min<std::size_t>(coefficients.cols(), 64)}), theta);
   result.diagnostics.set("log_likelihood", std::move(fit.log_likelihood));
   result.diagnostics.set("misfit", std::move(fit.misfit));
   return result;

@@ -8,8 +8,8 @@ namespace featureflow {
 
 Quadratic expand_likelihood(const Target& target, const Matrix& coefficients) {
   const Model& model = target.model();
-  const Particles at = model.evaluate(coefficients, target.theta().noise_scales, Wanted::both);
-  Quadratic result{model.curvature(coefficients, target.theta().noise_scales), at.gradient};
+  const Particles at = model.evaluate(coefficients, target.theta(), Wanted::both);
+  Quadratic result{model.curvature(coefficients, target.theta()), at.gradient};
   const Matrix pushed = symmetric_product(*result.gram, coefficients);
   add(pushed, result.linear);
   result.constant = at.value(0, 0) - dot(at.gradient.flat(), coefficients.flat()) -

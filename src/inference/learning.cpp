@@ -57,7 +57,7 @@ void report_round(const Lesson& lesson, const Learned& learned, std::size_t feat
   if (learned.point.empty()) return;
   std::string line = fmt::format("learning, round {}, {} features:", learned.round, features);
   for (std::size_t i = 0; i < learned.point.size(); ++i) {
-    line += fmt::format(" {} {:.4g}", lesson.unknowns.items()[i].name,
+    line += fmt::format(" {} {:.4g}", lesson.unknowns.items()[i].label,
                         lesson.unknowns.value(learned.point, i));
   }
   lesson.session.reporter.info(line);
@@ -114,7 +114,7 @@ double measure_information(const Model& model, const Hyperparameters& theta,
   };
   for (const auto& [c, quadratic] : model.exact())
     add_finest(*quadratic.gram, theta.noise_scales[c]);
-  if (model.guided()) add_finest(*model.curvature(coefficients, theta.noise_scales), 1);
+  if (model.guided()) add_finest(*model.curvature(coefficients, theta), 1);
   return theta.prior.variance * *volume * total / static_cast<double>(finest);
 }
 

@@ -11,6 +11,10 @@
 namespace featureflow {
 namespace {
 
+Strictness strictness(const Hyperparameters& theta, std::size_t condition) {
+  return {theta.noise_scales[condition], theta.relaxed};
+}
+
 double average(const Vector& values) {
   return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
 }
@@ -72,14 +76,14 @@ Matrix Model::centre(const Prior& prior) const {
   return result;
 }
 
-Particles Model::evaluate(Matrix coefficients, const Vector& noise_scales, Wanted wanted) const {
+Particles Model::evaluate(Matrix coefficients, const Hyperparameters& theta, Wanted wanted) const {
   const std::size_t particles = coefficients.cols();
   const std::size_t slopes = wanted == Wanted::value ? 0 : size_;
   Matrix packed(slopes + 1, particles);
   Tally tally{.gradient = packed.view().row_range(0, slopes)};
   if (wanted != Wanted::gradient) tally.log_likelihood = packed.row(slopes);
   for (const auto& [condition, term] : guided_) {
-    term->evaluate(coefficients, noise_scales[condition], tally);
+    term->evaluate(coefficients, strictness(theta, condition), tally);
   }
   row_ranks_.sum(packed.flat());
 
@@ -93,26 +97,26 @@ Particles Model::evaluate(Matrix coefficients, const Vector& noise_scales, Wante
           Matrix(packed.view().row_range(slopes, 1))};
 }
 
-Matrix Model::weights_of(const Guided& guided, ConstView coefficients, const Vector& noise_scales,
+Matrix Model::weights_of(const Guided& guided, ConstView coefficients, const Hyperparameters& theta,
                          Tally tally) {
   const Observation& observation = guided.term->observation();
   Matrix weights(observation.points(), observation.probes() * observation.probes());
   tally.curvature = weights;
-  guided.term->evaluate(coefficients, noise_scales[guided.condition], tally);
+  guided.term->evaluate(coefficients, strictness(theta, guided.condition), tally);
   return weights;
 }
 
 std::shared_ptr<const Matrix> Model::curvature(ConstView coefficients,
-                                               const Vector& noise_scales) const {
-  if (constant_curvature_.second && constant_curvature_.first == noise_scales) {
+                                               const Hyperparameters& theta) const {
+  if (constant_curvature_.second && constant_curvature_.first == theta.noise_scales) {
     return constant_curvature_.second;
   }
   auto gram = std::make_shared<Matrix>(size_, size_);
   for (const Guided& guided : guided_) {
-    guided.term->observation().add_gram(weights_of(guided, coefficients, noise_scales), *gram);
+    guided.term->observation().add_gram(weights_of(guided, coefficients, theta), *gram);
   }
   sum_lower(row_ranks_, *gram);
-  if (shape_.constant_curvature) constant_curvature_ = {noise_scales, gram};
+  if (shape_.constant_curvature) constant_curvature_ = {theta.noise_scales, gram};
   return gram;
 }
 
@@ -120,18 +124,27 @@ bool Model::has_thin_root() const {
   return replicated() && size_ == basis_->size() && 2 * shape_.probes < static_cast<double>(size_);
 }
 
-Matrix Model::curvature_root(ConstView coefficients, const Vector& noise_scales) const {
-  Vector lines;
-  for (const Guided& guided : guided_) {
-    const Matrix root =
-        guided.term->observation().gram_root(weights_of(guided, coefficients, noise_scales));
-    lines.insert(lines.end(), root.flat().begin(), root.flat().end());
+std::vector<Matrix> Model::curvature_roots(ConstView coefficients,
+                                           const Hyperparameters& theta) const {
+  std::vector<Vector> lines(coefficients.cols());
+  for (const auto& [condition, term] : guided_) {
+    const std::vector<Matrix> weights =
+        term->curvatures(coefficients, strictness(theta, condition));
+    for (std::size_t j = 0; j < lines.size(); ++j) {
+      const Matrix root = term->observation().gram_root(weights[j]);
+      lines[j].insert(lines[j].end(), root.flat().begin(), root.flat().end());
+    }
   }
-  const std::size_t rows = lines.size() / size_;
-  return {rows, size_, std::move(lines)};
+  std::vector<Matrix> roots;
+  for (Vector& own : lines) {
+    const std::size_t rows = own.size() / size_;
+    roots.emplace_back(rows, size_, std::move(own));
+  }
+  return roots;
 }
 
-Model::Fit Model::fit(ConstView coefficients, const Vector& noise_scales) const {
+Model::Fit Model::fit(ConstView coefficients, const Hyperparameters& theta) const {
+  const Vector& noise_scales = theta.noise_scales;
   Fit fit{Vector(noise_scales.size()), Vector(noise_scales.size())};
   for (const auto& [c, quadratic] : exact_) {
     const double squares = average(quadratic.residual_squares(coefficients));
@@ -142,7 +155,7 @@ Model::Fit Model::fit(ConstView coefficients, const Vector& noise_scales) const 
   for (const Guided& guided : guided_) {
     Vector values(coefficients.cols());
     double slopes = 0, trace = 0;
-    const Matrix weights = weights_of(guided, coefficients, noise_scales,
+    const Matrix weights = weights_of(guided, coefficients, theta,
                                       {.log_likelihood = values, .slope_squares = {&slopes, 1}});
     const std::size_t probes = guided.term->observation().probes();
     for (std::size_t i = 0; i < weights.rows(); ++i) {

@@ -48,14 +48,16 @@ class Model {
   Matrix centre(const Prior& prior) const;
 
   /// The guided conditions' log-likelihood, added up over the ranks in one reduction.
-  Particles evaluate(Matrix coefficients, const Vector& noise_scales, Wanted wanted) const;
+  Particles evaluate(Matrix coefficients, const Hyperparameters& theta, Wanted wanted) const;
   /// Their curvature, averaged over the particles; lower triangle.
-  std::shared_ptr<const Matrix> curvature(ConstView coefficients, const Vector& noise_scales) const;
-  /// Whether `curvature_root` can be had, and has fewer rows than there are coefficients.
+  std::shared_ptr<const Matrix> curvature(ConstView coefficients,
+                                          const Hyperparameters& theta) const;
+  /// Whether `curvature_roots` can be had, and have fewer rows than there are coefficients.
   bool has_thin_root() const;
-  Matrix curvature_root(ConstView coefficients, const Vector& noise_scales) const;
+  /// For each particle, J with J^T J its own curvature.
+  std::vector<Matrix> curvature_roots(ConstView coefficients, const Hyperparameters& theta) const;
 
-  Fit fit(ConstView coefficients, const Vector& noise_scales) const;
+  Fit fit(ConstView coefficients, const Hyperparameters& theta) const;
   /// Throws an InputError naming the row that is finite at the fewest of these particles.
   [[noreturn]] void blame_row(ConstView coefficients) const;
 
@@ -64,8 +66,8 @@ class Model {
     std::size_t condition;
     std::unique_ptr<Term> term;
   };
-  static Matrix weights_of(const Guided& guided, ConstView coefficients, const Vector& noise_scales,
-                           Tally tally = {});
+  static Matrix weights_of(const Guided& guided, ConstView coefficients,
+                           const Hyperparameters& theta, Tally tally = {});
 
   Communicator ranks_, row_ranks_;
   const Conditions& conditions_;

@@ -66,7 +66,7 @@ Outcome outer_round(const Lesson& lesson, Learned& learned) {
   Matrix terminal(target.size(), 1);
   if (model.guided() && sampler.method == Method::monte_carlo) {
     terminal = monte_carlo_flow(target, options.particles, sampler, lesson.session).latent;
-  } else if (model.shape().kinked) {
+  } else if (needs_polish(target)) {
     terminal = polished_flow(target, options.particles, sampler, lesson.session).latent;
   } else if (model.guided()) {
     std::optional<Mode> mode;

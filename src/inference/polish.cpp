@@ -10,83 +10,84 @@
 namespace featureflow {
 namespace {
 
-constexpr std::size_t flow_steps = 400, polish_steps = 120;
+constexpr std::size_t flow_steps = 200, polish_steps = 60;
 
-// One Levenberg-Marquardt step for each particle that still promises a gain. A damping of 0 marks
-// the others.
-void polish(const Target& target, const Proximal& objective, Particles& particles, View damping) {
-  Matrix direction = objective.gradient(particles);
-  for (std::size_t j = 0; j < particles.count(); ++j) {
-    const View column = columns_of(direction, {j, 1});
-    if (damping(0, j) == 0) {
-      fill(column, 0);
-      continue;
-    }
-    const Precision own(target, columns_of(particles.position, {j, 1}), 1 + damping(0, j));
-    copy(own.solve(target.row_ranks(), Matrix(column)), column);
-  }
-  const Climb climbed = climb(target, objective, direction, particles, 2);
-  for (std::size_t j = 0; j < particles.count(); ++j) {
-    const double factor = climbed.share[j] == 1 ? 0.4 : (climbed.share[j] > 0 ? 2 : 8);
-    damping(0, j) *= climbed.promise[j] < 1 ? 0 : factor;
-  }
+// About the ratio of the prior's variance to the noise's, for one row.
+double row_curvature(const Target& target) {
+  const Matrix curvature = target.curvature(Matrix(target.size(), 1));
+  double trace = 0;
+  for (std::size_t i = 0; i < curvature.rows(); ++i) trace += curvature(i, i);
+  return trace / target.model().shape().probes;
 }
 
-// Noise of covariance (I + H)^-1 is right along the conditions, but across them it would step over
-// the kinks. A stiffness keeps it to the directions that the conditions pin.
-void add_noise(const Target& target, double stiffness, std::uint64_t seed, Range group,
-               View latent) {
-  const Matrix white =
-      normal_columns(target.size(), group.count, seed, Purpose::draw, 0, group.first);
-  for (std::size_t j = 0; j < group.count; ++j) {
-    const Precision own(target, latent.col_range(j, 1), stiffness);
-    add(own.colour(target.row_ranks(), Matrix(columns_of(white, {j, 1}))), latent.col_range(j, 1));
+// One Levenberg-Marquardt step for each particle that still promises a gain. A stiffness of 0 marks
+// the others.
+void polish(const Target& target, Particles& particles, View stiffness) {
+  const Proximal objective{particles.position, 1};
+  Matrix direction(target.size(), particles.count());
+  const auto solve = [&](std::size_t j, const Precision& own) {
+    copy(own.solve(target.row_ranks(), Matrix(columns_of(particles.gradient, {j, 1}))),
+         columns_of(direction, {j, 1}));
+  };
+  Precision::of_each(target, particles.position, {stiffness.row(0).begin(), stiffness.row(0).end()},
+                     solve);
+  const Climb climbed = climb(target, objective, direction, particles, 3);
+  for (std::size_t j = 0; j < particles.count(); ++j) {
+    const double factor = climbed.share[j] == 1 ? 0.3 : (climbed.share[j] > 0 ? 1.5 : 8);
+    stiffness(0, j) = climbed.promise[j] < 1 ? 0 : std::max(1.0, factor * stiffness(0, j));
   }
 }
 
 }  // namespace
 
+bool needs_polish(const Target& target) {
+  return target.model().shape().kinked && row_curvature(target) > 1e3;
+}
+
 FlowResult polished_flow(const Target& target, std::size_t particles, const SamplerOptions& options,
                          Session& session) {
-  const ParticleGroups groups = target.groups(particles);
+  const double typical = 1 + row_curvature(target);
   Record stored = session.resume("polish");
   if (!stored.has("step")) {
     SamplerOptions rough{.seed = options.seed, .bridge_draws = 1, .clip = 200};
     rough.steps = options.steps.value_or(flow_steps);
     const FlowResult flow = monte_carlo_flow(target, particles, rough, session);
     stored.set("step", 0.0);
-    stored.set("anchor", flow.latent);
     stored.set("energy", flow.guidance_energy);
     stored.set("latent", flow.latent);
+    stored.set("stiffness", Matrix(1, particles, 1 + 0.003 * typical));
   }
-  const Matrix anchor = stored.matrix("anchor");
-  // The conditions' typical curvature sets the scale of the damping.
-  const Matrix curvature = target.curvature(columns_of(anchor, {0, 1}));
-  double typical = 1;
-  for (std::size_t i = 0; i < curvature.rows(); ++i) {
-    typical += curvature(i, i) / target.model().shape().probes;
-  }
-  Matrix latent = stored.matrix("latent");
-  Matrix damping =
-      stored.has("damping") ? stored.matrix("damping") : Matrix(1, particles, 0.01 * typical);
-
+  Matrix latent = stored.matrix("latent"), stiffness = stored.matrix("stiffness");
+  const ParticleGroups groups = target.groups(particles);
+  const Target relaxed = target.relaxed();
   for (std::size_t step = stored.count("step"); step < polish_steps; ++step) {
     session.pause("polish", [&] {
       stored.set("step", static_cast<double>(step));
       stored.set("latent", latent);
-      stored.set("damping", damping);
+      stored.set("stiffness", stiffness);
       return stored;
     });
     const auto move = [&](Range group) {
-      Particles some = target.evaluate(Matrix(columns_of(latent, group)));
-      polish(target, {Matrix(columns_of(anchor, group)), 1}, some, columns_of(damping, group));
+      if (std::ranges::max(columns_of(stiffness, group).row(0)) == 0) return;
+      Particles some = relaxed.evaluate(Matrix(columns_of(latent, group)));
+      polish(relaxed, some, columns_of(stiffness, group));
       copy(some.position, columns_of(latent, group));
     };
-    groups.each(move, {&latent, &damping});
+    groups.each(move, {&latent, &stiffness});
     session.reporter.progress("polish", step + 1, polish_steps);
   }
+
+  // Noise of covariance (I + H)^-1 is right across the conditions, but along them it would step
+  // over the kinks. A stiffness keeps it to the directions that the conditions pin.
   const auto perturb = [&](Range group) {
-    add_noise(target, 1 + 0.01 * typical, options.seed, group, columns_of(latent, group));
+    const View some = columns_of(latent, group);
+    const Matrix white =
+        normal_columns(some.rows(), group.count, options.seed, Purpose::draw, 0, group.first);
+    Precision::of_each(target, some, Vector(group.count, 0.05 * typical),
+                       [&](std::size_t j, const Precision& own) {
+                         add(own.colour(target.row_ranks(), Matrix(columns_of(white, {j, 1}))),
+                             some.col_range(j, 1));
+                       });
   };
   groups.each(perturb, {&latent});
   return {std::move(latent), stored.number("energy")};

@@ -4,6 +4,9 @@
 
 namespace featureflow {
 
+/// Whether the target has kinks that are too sharp for the corrector. Collective.
+bool needs_polish(const Target& target);
+
 /// Draws for likelihoods with kinks, where Newton's levels overshoot and a Metropolis corrector
 /// cannot move: the Monte Carlo flow, Levenberg-Marquardt steps onto the conditions, and their
 /// noise added back. They fit the conditions but are not exact. Collective.

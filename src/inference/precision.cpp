@@ -12,16 +12,35 @@ Precision::Precision(const Communicator& comm, Matrix curvature, double stiffnes
   factor(comm, std::move(curvature));
 }
 
-Precision::Precision(const Target& target, ConstView particle, double stiffness)
-    : stiffness_(stiffness), thin_(target.model().has_thin_root()) {
-  if (!thin_) {
-    factor(target.row_ranks(), target.curvature(particle));
-    return;
-  }
-  lines_ = target.curvature_root(particle);
+Precision::Precision(Matrix lines, double stiffness)
+    : stiffness_(stiffness), thin_(true), lines_(std::move(lines)) {
   Matrix inner(lines_.cols(), lines_.cols());
   add_outer(lines_, Op::transposed, inner);
-  factor(target.row_ranks(), std::move(inner));
+  factor(Communicator::self(), std::move(inner));
+}
+
+void Precision::of_each(const Target& target, ConstView particles, const Vector& stiffness,
+                        const std::function<void(std::size_t, const Precision&)>& visit) {
+  std::vector<std::size_t> wanted;
+  for (std::size_t j = 0; j < particles.cols(); ++j) {
+    if (stiffness[j] > 0) wanted.push_back(j);
+  }
+  if (!target.model().has_thin_root()) {
+    for (const std::size_t j : wanted) {
+      visit(j, Precision(target.row_ranks(), target.curvature(particles.col_range(j, 1)),
+                         stiffness[j]));
+    }
+    return;
+  }
+  if (wanted.empty()) return;
+  Matrix some(particles.rows(), wanted.size());
+  for (std::size_t k = 0; k < wanted.size(); ++k) {
+    copy(particles.col_range(wanted[k], 1), columns_of(some, {k, 1}));
+  }
+  std::vector<Matrix> roots = target.curvature_roots(some);
+  for (std::size_t k = 0; k < wanted.size(); ++k) {
+    visit(wanted[k], Precision(std::move(roots[k]), stiffness[wanted[k]]));
+  }
 }
 
 void Precision::factor(const Communicator& comm, Matrix matrix) {

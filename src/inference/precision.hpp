@@ -9,17 +9,21 @@ class Precision {
  public:
   /// Collective over `comm`, which shares out the factorisation.
   Precision(const Communicator& comm, Matrix curvature, double stiffness);
-  /// With one particle's own curvature. Collective over the target's row ranks.
-  Precision(const Target& target, ConstView particle, double stiffness);
+
+  /// Visits each particle's own precision, but for those whose stiffness is 0. Collective over the
+  /// target's row ranks.
+  static void of_each(const Target& target, ConstView particles, const Vector& stiffness,
+                      const std::function<void(std::size_t, const Precision&)>& visit);
 
   /// (H + stiffness I)^-1 right, spread over `comm`.
   Matrix solve(const Communicator& comm, Matrix right) const;
   /// Turns standard normal columns into draws with this precision.
   Matrix colour(const Communicator& comm, Matrix noise) const;
-  /// The Cholesky factor, from the first constructor.
+  /// The Cholesky factor of a precision that is not thin.
   const Matrix& root() const { return root_; }
 
  private:
+  Precision(Matrix lines, double stiffness);
   void factor(const Communicator& comm, Matrix matrix);
 
   double stiffness_;

@@ -23,7 +23,7 @@ Matrix Target::coefficients(ConstView latent) const {
 }
 
 Particles Target::evaluate(Matrix latent, Wanted wanted) const {
-  Particles result = model_->evaluate(coefficients(latent), theta_.noise_scales, wanted);
+  Particles result = model_->evaluate(coefficients(latent), theta_, wanted);
   result.position = std::move(latent);
   if (wanted != Wanted::value) {
     result.gradient = conjugate_.pull_back(row_ranks(), std::move(result.gradient));
@@ -32,13 +32,19 @@ Particles Target::evaluate(Matrix latent, Wanted wanted) const {
 }
 
 Matrix Target::curvature(ConstView latent) const {
-  return conjugate_.pull_back_curvature(
-      *model_->curvature(coefficients(latent), theta_.noise_scales));
+  return conjugate_.pull_back_curvature(*model_->curvature(coefficients(latent), theta_));
 }
 
-Matrix Target::curvature_root(ConstView latent) const {
-  return conjugate_.pull_back(
-      row_ranks(), transpose(model_->curvature_root(coefficients(latent), theta_.noise_scales)));
+std::vector<Matrix> Target::curvature_roots(ConstView latent) const {
+  std::vector<Matrix> roots = model_->curvature_roots(coefficients(latent), theta_);
+  for (Matrix& root : roots) root = conjugate_.pull_back(row_ranks(), transpose(root));
+  return roots;
+}
+
+Target Target::relaxed() const {
+  Target copy = *this;
+  copy.theta_.relaxed = true;
+  return copy;
 }
 
 Particles Target::finite_start() const {

@@ -25,8 +25,10 @@ class Target {
   Particles evaluate(Matrix latent, Wanted wanted = Wanted::both) const;
   /// The curvature H of log L in z, averaged over the particles; lower triangle.
   Matrix curvature(ConstView latent) const;
-  /// J^T, with J^T J = H; needs Model::has_thin_root.
-  Matrix curvature_root(ConstView latent) const;
+  /// For each particle J^T, with J^T J its own H; needs Model::has_thin_root.
+  std::vector<Matrix> curvature_roots(ConstView latent) const;
+  /// The same with its kinks rounded off.
+  Target relaxed() const;
 
   /// A particle with a finite likelihood: the prior's mean if that will do, or else a draw from
   /// it. Throws an InputError naming a row if none is found.

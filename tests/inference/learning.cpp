@@ -170,7 +170,7 @@ TEST_CASE("a basis grows for precise data, and a fixed one that is too small is 
   CHECK(line.run().field.basis->size() > 2 * coarse);
   CHECK(line.log.warnings.empty());
   line.settings.basis.features = 20;
-  line.run();
+  CHECK_FALSE(line.run().converged);
   CHECK_THAT(line.log.warnings, Says("set basis.features"));
 }
 

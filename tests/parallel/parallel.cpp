@@ -2,6 +2,7 @@
 
 #include "featureflow/error.hpp"
 #include "numerics/maximise.hpp"
+#include "numerics/philox.hpp"
 #include "numerics/record.hpp"
 #include "parallel/memory.hpp"
 #include "parallel/spread.hpp"
@@ -87,6 +88,12 @@ TEST_CASE("random columns are standard normal and do not depend on their neighbo
   CHECK(relative_error(moments, identity) < 0.04);
   const auto beyond = std::ranges::count_if(all.flat(), [](double x) { return x > 1.959964; });
   CHECK(static_cast<double>(beyond) / 60000 == Approx(0.025).margin(0.0025));
+}
+
+TEST_CASE("Philox gives the bits of its authors' implementation") {
+  CHECK(philox({1, 2, 3, 4}, {5, 6}) ==
+        std::array<std::uint64_t, 4>{0xa39b5519339fe354, 0xaceb1228efc25196, 0xa0a2e3c25aa5f4fc,
+                                     0x8d0cfa9332720df});
 }
 
 TEST_CASE("maximise finds a curved valley's top, and stops at a bound") {
