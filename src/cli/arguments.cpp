@@ -96,6 +96,10 @@ CLI::Option* add_table(CLI::App& app, TableOptions& table, const std::string& he
       ->delimiter(',')
       ->type_name("A,B");
   text(app, "--time-units", table.time_units, "UNITS", "Such as 'seconds since 2000-01-01'");
+  text(app, "--decimal", table.decimal, "MARK", "Where the table leaves it in doubt")
+      ->check(CLI::IsMember({".", ","}));
+  text(app, "--date-order", table.date_order, "ORDER", "Where the table leaves it in doubt")
+      ->check(CLI::IsMember({"dmy", "mdy"}));
   return at;
 }
 

@@ -194,6 +194,15 @@ double BasisPlanner::bytes(const BasisPlan& plan, std::size_t ranks) const {
     const double nodes = std::min(mine, 2000 + mine / 25);
     rows = std::min(nodes * n, Decoder::default_keep / 8.0) + 18 * mine;
   }
+  if (conjugates_ > 0) {
+    // Gaussian rows pass through in chunks, whose blocks of 512 each have a skeleton of a few
+    // nodes.
+    const double mine = (rows_ - guided_probes_) / (replicated_ ? 1 : static_cast<double>(ranks));
+    const double chunk = std::clamp(mine, 1.0, 0x1p18),
+                 skeleton = 12 + 8 * std::sqrt(512 * n / chunk);
+    const double nodes = chunk * std::min(skeleton / 512, 1.0);
+    rows += std::min(nodes * n, 0x1p24) + (skeleton < 256 ? chunk * skeleton : 0);
+  }
   double total = 8 * (squares * n * n + columns * n + rows + std::min(rows_, 2048.0) * n);
   if (plan.kind == BasisKind::laplacian && n < 1e6) {
     const EigenMemory eigen = eigenbasis_memory(settings_.domain, eigen_request(plan, 1.1), ranks);

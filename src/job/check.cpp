@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "job/commands.hpp"
 #include "job/files.hpp"
 #include "job/footprint.hpp"
@@ -7,6 +9,30 @@
 #include "parallel/memory.hpp"
 
 namespace featureflow {
+
+namespace {
+
+// Where learning will end is not known, but an automatic basis grows as the length scale falls.
+void report_growth(const Setup& setup, const Footprint& needs, std::size_t ranks,
+                   const Communicator& comm, Reporter& reporter) {
+  const auto is_scale = [](const std::string& name) { return name.starts_with("lengthscale"); };
+  if (setup.settings.basis.features ||
+      std::ranges::none_of(setup.settings.learning.parameters, is_scale)) {
+    return;
+  }
+  for (const int divisor : {2, 4}) {
+    Settings shorter = setup.settings;
+    for (Lengthscale& scale : shorter.prior.lengthscales) scale.value /= divisor;
+    const Forecast then = forecast(shorter, setup.conditions, comm, ranks);
+    if (then.features <= needs.features) continue;
+    const double memory = needs.program + needs.rows + std::max(needs.work, then.bytes);
+    reporter.info(summary_line(
+        "", fmt::format("{} if learning ends at 1/{} of the length scale, with {} features",
+                        describe_bytes(memory), divisor, then.features)));
+  }
+}
+
+}  // namespace
 
 void check(const CheckOptions& options, const Communicator& comm, Reporter& reporter) {
   const Problem problem = read_problem(options.problem, options.sets, comm);
@@ -20,15 +46,13 @@ void check(const CheckOptions& options, const Communicator& comm, Reporter& repo
   };
   reporter.info(fmt::format("\n{} is valid", options.problem));
   report_inputs(setup, reporter);
-  line("basis", describe_basis(setup.settings.basis.kind, needs.features) +
-                    (problem.learning.parameters.empty() || problem.basis.features
-                         ? ""
-                         : " at the start; learning a shorter length scale adds more"));
+  line("basis", describe_basis(setup.settings.basis.kind, needs.features));
   line("memory",
        fmt::format("{} a rank on {} (program {}, data {}, work {})", describe_bytes(needs.memory()),
                    counted(ranks, "rank"), describe_bytes(needs.program),
                    describe_bytes(needs.rows), describe_bytes(needs.work)));
-  line("result", "at least " + describe_bytes(needs.result));
+  report_growth(setup, needs, ranks, comm, reporter);
+  line("result", "about " + describe_bytes(std::max(needs.result, 1e6)) + " of draws on disk");
   // The run may be meant for a larger machine than this one.
   if (const double allowed = memory_allowance(comm); needs.memory() > allowed) {
     reporter.warn(

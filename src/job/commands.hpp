@@ -39,7 +39,7 @@ struct TableOptions {
   std::vector<std::string> paths;    ///< or globs
   std::vector<std::string> columns;  ///< NAME=VARIABLE
   std::vector<std::string> names;    ///< of a table with no header
-  std::string time_units;
+  std::string time_units, decimal, date_order;
 };
 
 /// A function of the field, evaluated draw by draw.

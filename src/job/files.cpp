@@ -9,7 +9,15 @@
 
 namespace featureflow {
 
+namespace {
+
 namespace fs = std::filesystem;
+
+fs::path folder_of(const std::string& file) {
+  return fs::weakly_canonical(fs::absolute(file)).parent_path();
+}
+
+}  // namespace
 
 Problem read_problem(const std::string& path, const std::vector<std::string>& sets,
                      const Communicator& comm) {
@@ -21,6 +29,16 @@ Problem read_problem(const std::string& path, const std::vector<std::string>& se
 std::string output_or_default(const std::string& output, const std::string& input,
                               const std::string& extension) {
   return output.empty() ? fs::path(input).replace_extension(extension).string() : output;
+}
+
+std::string path_from(const std::string& anchor, const std::string& path) {
+  const fs::path whole = fs::absolute(path);
+  return (fs::proximate(whole.parent_path(), folder_of(anchor)) / whole.filename())
+      .lexically_normal();
+}
+
+std::string path_beside(const std::string& anchor, const std::string& path) {
+  return (fs::proximate(folder_of(anchor)) / path).lexically_normal();
 }
 
 std::vector<std::string> matching_files(const std::vector<std::string>& patterns) {
@@ -48,8 +66,7 @@ void require_disk_space(const Communicator& comm, const std::string& path, doubl
   comm.agree([&] {
     if (!comm.root()) return;
     std::error_code unknown;
-    const fs::space_info disk =
-        fs::space(fs::weakly_canonical(fs::absolute(path)).parent_path(), unknown);
+    const fs::space_info disk = fs::space(folder_of(path), unknown);
     const auto free = static_cast<double>(disk.available);
     if (unknown || disk.capacity == 0 || bytes <= free) return;
     throw std::runtime_error(

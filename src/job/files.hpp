@@ -14,6 +14,11 @@ Problem read_problem(const std::string& path, const std::vector<std::string>& se
 std::string output_or_default(const std::string& output, const std::string& input,
                               const std::string& extension = ".nc");
 
+/// `path` as seen from the folder of the file `anchor`, so that the two can move together.
+std::string path_from(const std::string& anchor, const std::string& path);
+/// The inverse of `path_from`.
+std::string path_beside(const std::string& anchor, const std::string& path);
+
 /// The files that these paths or globs name.
 std::vector<std::string> matching_files(const std::vector<std::string>& patterns);
 /// The problem file and all that it reads, but for the basis cache.

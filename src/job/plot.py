@@ -122,8 +122,15 @@ class Source:
     def group(self, name: str) -> Any:
         return self.file.groups.get(name)
 
+    def near_cut(self, name: str, index: int, places: Array) -> Array:
+        """Within half a cell of the slice, or half a length scale."""
+        nodes, variables = self.file[name][:], self.file.variables
+        scale = variables.get(f"lengthscale_{name}", variables.get("lengthscale", np.zeros(())))
+        reach = max(np.gradient(nodes)[index], float(scale[...])) / 2
+        return np.asarray(abs(places - nodes[index]) <= reach)
+
     def samples(self) -> list[Sample]:
-        """The stored rows; with three axes, those nearest the slice."""
+        """The stored rows; with three axes, those near the slice."""
         if self.group("data") is None:
             return []
         axes = [axis.getncattr("name") for axis in self.group("domain").groups.values()]
@@ -132,8 +139,7 @@ class Source:
             at = dict(zip(axes, group["points"][:].T, strict=True))
             keep = np.ones(group["points"].shape[0], bool)
             if self.cut:
-                nodes = self.file[self.cut[0]][:]
-                keep = np.searchsorted((nodes[1:] + nodes[:-1]) / 2, at[self.cut[0]]) == self.cut[1]
+                keep = self.near_cut(*self.cut, at[self.cut[0]])
             values = group["value"][:][keep] if "value" in group.variables else None
             if keep.any():
                 kept = {name: column[keep] for name, column in at.items()}
@@ -228,7 +234,7 @@ def data_panel(source: Source, samples: list[Sample], style: dict[str, Any], ax:
         colour_bar(ax, bars[label], label)
     if len(samples) > 1:
         ax.legend(loc="lower left", handletextpad=0.1, labelspacing=0.2).set_zorder(100)
-    frame_map(ax, source, "data")
+    frame_map(ax, source, "data near this slice" if source.cut else "data")
 
 
 def map_panels(source: Source, others: int) -> list[Panel]:
@@ -237,7 +243,10 @@ def map_panels(source: Source, others: int) -> list[Panel]:
     style = palette(np.stack([mean] + [source.values("draws", k) for k in range(min(count, 3))]))
     spread = {"cmap": "magma_r", "norm": colors.Normalize(0, max(finite_range(sd)[1], 1e-300))}
     chance = {"cmap": "YlGnBu", "norm": colors.Normalize(0, 1)}
-    show = partial(partial, map_panel, source)
+
+    def show(title: str, values: Array, colouring: dict[str, Any], label: str) -> Panel:
+        return partial(map_panel, source, title, values, colouring, label)
+
     samples = source.samples()
     panels: list[Panel] = [partial(data_panel, source, samples, style)] if samples else []
     panels += [show("mean", mean, style, source.label)]
@@ -308,7 +317,7 @@ def chance_panel(source: Source, ax: Axes) -> None:
 
 def learning_panel(source: Source, ax: Axes) -> None:
     """Scales share an axis as multiples of their last values; the mean has its own."""
-    lines = []
+    lines: list[Any] = []
     for name, variable in source.group("learning").variables.items():
         values = np.atleast_1d(variable[:])
         if name == "features" or not values.size:
@@ -324,13 +333,15 @@ def learning_panel(source: Source, ax: Axes) -> None:
         else:
             lines += ax.semilogy(values / values[-1], **style)
     low, high = ax.get_ylim()
+    high *= (high / low) ** (0.09 * len(lines))  # room for the legend
+    ax.set_ylim(low, high)
     steps = (1,) if high > 300 * low else (1, 2, 5) if high > 5 * low else (1, 1.5, 2, 3, 5, 7)
     ax.yaxis.set_major_locator(ticker.LogLocator(subs=steps))
     ax.yaxis.set_major_formatter(ticker.FormatStrFormatter("%g"))
     ax.yaxis.set_minor_formatter(ticker.NullFormatter())
     ax.xaxis.set_major_locator(ticker.MaxNLocator(6, integer=True))
     ax.set(title="learning", xlabel="update", ylabel="multiple of the last value")
-    ax.legend(handles=lines)
+    ax.legend(handles=lines, loc="upper right")
 
 
 def lay_out(width: float, columns: int, heights: list[float]) -> tuple[Figure, Any]:

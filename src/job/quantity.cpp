@@ -122,6 +122,8 @@ RowSpec row_spec(const TableOptions& options, RowSpec spec) {
   }
   if (!options.names.empty()) spec.names = options.names;
   if (!options.time_units.empty()) spec.time_units = options.time_units;
+  if (!options.decimal.empty()) spec.decimal = options.decimal;
+  if (!options.date_order.empty()) spec.date_order = options.date_order;
   for (const std::string& column : options.columns) {
     const std::size_t sign = column.find('=');
     if (sign == 0 || sign == std::string::npos || sign + 1 == column.size()) {

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "io/record_file.hpp"
+#include "job/files.hpp"
 #include "job/model_record.hpp"
 #include "job/result.hpp"
 
@@ -44,6 +45,7 @@ StoredResult read_result(const std::string& path, const Communicator& comm) {
   comm.agree([&] {
     try {
       result = restore_result(records);
+      result.problem_path = path_beside(path, result.problem_path);
     } catch (const InputError& error) {
       throw InputError(fmt::format("'{}' is not a whole result: {}", path, error.what()));
     }

@@ -1,11 +1,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <numeric>
 
 #include "io/map_file.hpp"
 #include "job/data_sample.hpp"
+#include "job/files.hpp"
 #include "job/model_record.hpp"
 #include "job/result.hpp"
 
@@ -165,7 +165,7 @@ void write_result(const std::string& path, const Problem& problem, const Setup& 
   records.set("diagnostics", inference.diagnostics);
   records.set("timings", timings_record(comm, reporter));
   records.set("origin/problem", problem.text);
-  records.set("origin/path", std::filesystem::absolute(problem.path).string());
+  records.set("origin/path", path_from(path, problem.path));
   records.set("origin/quantity", contents.long_name);
   records.set("origin/units", contents.units);
   records.set("origin/converged", inference.converged ? 1.0 : 0.0);

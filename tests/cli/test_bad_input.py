@@ -88,7 +88,7 @@ def cap():
         ("draws = 40", "draws = " + "[" * 100_000 + "]" * 100_000, "bay.toml"),
         ("[sampler]", "#" * 5_000_000 + "\n[sampler]", "bay.toml"),
     ],
-    ids="features draws grid nesting length brackets file".split(),
+    ids=["features", "draws", "grid", "nesting", "length", "brackets", "file"],
 )
 def test_limits_under_a_cap_on_memory_and_time(folder, old, new, cause):
     folder.write("bay.toml", (folder / "bay.toml").read_text().replace(old, new))

@@ -3,29 +3,19 @@
 import os
 import shutil
 import signal
-import time
 
 import h5py
 import numpy as np
 import problems
 import pytest
+from checkpoints import CHECKPOINT, run_keeping_checkpoints
 from program import Folder, finish
-
-CHECKPOINT = "disc.nc.checkpoint"
 
 
 def signal_at_start():
     """A blocked signal stays pending through exec, so this one comes before any pause."""
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
     os.kill(os.getpid(), signal.SIGUSR1)
-
-
-def phase_of(path):
-    with h5py.File(path) as file:
-        state = set(file["run/state"])
-    if "learned" not in state:
-        return "learning"
-    return "corrector" if "corrector" in state else "flow"
 
 
 @pytest.fixture
@@ -37,24 +27,10 @@ def stopped(folder):
 
 @pytest.fixture(scope="module")
 def unbroken(tmp_path_factory):
-    """A whole run on 2 ranks, and the middle one of the checkpoints seen in each phase."""
+    """A whole run on 2 ranks, and a checkpoint of each phase."""
     folder = Folder(tmp_path_factory.mktemp("unbroken"))
     problems.write_disc(folder)
-    seen = []
-    process = folder.start("run", "disc.toml", "--set", "checkpoint.every=0", ranks=2)
-    while process.poll() is None:
-        try:
-            if not seen or not (folder / CHECKPOINT).samefile(seen[-1]):
-                os.link(folder / CHECKPOINT, folder / f"{len(seen)}.kept")
-                seen.append(folder / f"{len(seen)}.kept")
-        except FileNotFoundError:
-            pass
-        time.sleep(5e-4)
-    assert finish(process).status == 0 and not (folder / CHECKPOINT).exists()
-    phases = {}
-    for path in seen:
-        phases.setdefault(phase_of(path), []).append(path)
-    return folder, {phase: paths[len(paths) // 2] for phase, paths in phases.items()}
+    return folder, run_keeping_checkpoints(folder, ranks=2)
 
 
 @pytest.mark.parametrize("phase", ["learning", "flow", "corrector"])
@@ -85,7 +61,9 @@ def test_an_early_signal_keeps_the_eigenbasis(stopped):
     stopped.run("run", "disc.toml", "--resume", *moved, "--set", "basis.cache=cache.nc")
     assert not (stopped / "cache.nc").exists()
     assert "resuming" not in stopped.run("run", "disc.toml", "--resume", *moved, "-o", "whole.nc")
-    np.testing.assert_array_equal(stopped.read("disc.nc", "draws"), stopped.read("whole.nc", "draws"))
+    np.testing.assert_array_equal(
+        stopped.read("disc.nc", "draws"), stopped.read("whole.nc", "draws")
+    )
 
 
 def test_a_signal_through_the_launcher(folder):

@@ -1,4 +1,4 @@
-"""What goes wrong on a cluster. Nothing hangs, no wrong file gets a right name, no result is lost."""
+"""Faults of a cluster. Nothing hangs, no wrong file gets a right name, no result is lost."""
 
 import os
 import resource
@@ -138,10 +138,14 @@ def test_jobs_that_race_for_one_cache(folder):
         assert finished.status == 0 and "cache:" not in finished.text
     assert "using the cached" in folder.run(*CACHED)
     for job in range(4):
-        np.testing.assert_array_equal(folder.read(f"{job}.nc", "draws"), folder.read("disc.nc", "draws"))
+        np.testing.assert_array_equal(
+            folder.read(f"{job}.nc", "draws"), folder.read("disc.nc", "draws")
+        )
     assert not folder.leftovers()
 
 
 def test_more_ranks_than_rows(folder, earlier):
     folder.run("run", "line.toml", "-o", "three.nc", ranks=3)
-    np.testing.assert_allclose(folder.read("three.nc", "draws"), folder.read("line.nc", "draws"), atol=1e-5)
+    np.testing.assert_allclose(
+        folder.read("three.nc", "draws"), folder.read("line.nc", "draws"), atol=1e-5
+    )

@@ -6,7 +6,8 @@ import pytest
 from matplotlib.image import imread
 
 THIRD_AXIS = """domain.axes=[{name="lon", from=10, to=14, points=9},
-    {name="lat", from=40, to=43, points=7}, {name="time", from=2022-01-01, to=2022-01-05, points=5}]"""
+    {name="lat", from=40, to=43, points=7},
+    {name="time", from=2022-01-01, to=2022-01-05, points=5}]"""
 
 
 def texts(folder, *words, **options):

@@ -21,8 +21,9 @@ def test_every_row_is_kept_in_order(bay, ranks):
 
 
 def test_more_ranks_than_points(bay):
-    bay.write("one.txt", "11 41\n")
-    bay.run("predict", "bay.nc", "--at", "one.txt", "--names", "lon,lat", "-o", "one.nc", ranks=3)
+    bay.write("one.txt", "11,000;41,000\n")
+    table = ["--at", "one.txt", "--names", "lon,lat", "--decimal", ","]
+    bay.run("predict", "bay.nc", *table, "-o", "one.nc", ranks=3)
     assert bay.read("one.nc", "mean") == pytest.approx([bay.read("bay.nc", "mean")[5, 5]], abs=1e-5)
 
 
@@ -40,10 +41,14 @@ def test_quantiles_and_exceedance_come_from_the_draws(bay):
     asked = ["--of", "exp(f)", "--quantiles", "0.9,0.05,1", "--exceed", "-2,1.02", "--no-draws"]
     bay.run("predict", "bay.nc", *asked, "-o", "odds.nc", ranks=3)
     draws = np.exp(bay.read("bay.nc", "draws"))
-    probability, quantiles, exceedance = bay.read("odds.nc", "probability", "quantiles", "exceedance")
+    probability, quantiles, exceedance = bay.read(
+        "odds.nc", "probability", "quantiles", "exceedance"
+    )
     assert probability.tolist() == [0.05, 0.9, 1]
     np.testing.assert_allclose(quantiles, np.quantile(draws, probability, axis=0), atol=1e-12)
-    expected = [np.where(np.isnan(draws[0]), np.nan, (draws > level).mean(0)) for level in (-2, 1.02)]
+    expected = [
+        np.where(np.isnan(draws[0]), np.nan, (draws > level).mean(0)) for level in (-2, 1.02)
+    ]
     np.testing.assert_allclose(exceedance, expected)
     with netCDF4.Dataset(bay / "odds.nc") as file:
         assert "draws" not in file.variables
@@ -86,8 +91,18 @@ def test_currents_of_a_known_surface(folder):
 
     curl = east(v, lon, lat) - north(lambda x, y: u(x, y) * np.cos(y), lon, lat) / np.cos(lat)
     for name, expected, units, standard_name in [
-        ("eastward_current", u(lon, lat), "m s-1", "surface_geostrophic_eastward_sea_water_velocity"),
-        ("northward_current", v(lon, lat), "m s-1", "surface_geostrophic_northward_sea_water_velocity"),
+        (
+            "eastward_current",
+            u(lon, lat),
+            "m s-1",
+            "surface_geostrophic_eastward_sea_water_velocity",
+        ),
+        (
+            "northward_current",
+            v(lon, lat),
+            "m s-1",
+            "surface_geostrophic_northward_sea_water_velocity",
+        ),
         ("current_speed", np.hypot(u(lon, lat), v(lon, lat)), "m s-1", "sea_water_speed"),
         ("vorticity", curl, "s-1", "ocean_relative_vorticity"),
     ]:

@@ -88,7 +88,13 @@ def test_result_with_time_opens_in_ncdump_and_cdo(folder):
     folder.run("run", "days.toml", ranks=3)
     listing = subprocess.check_output(["ncdump", folder / "days.nc"], text=True)
     assert "double mean(time, lat, lon)" in listing and "phony" not in listing
-    table = ["cdo", "-s", "outputtab,date,lon,lat,value,nohead", "-selname,mean", folder / "days.nc"]
+    table = [
+        "cdo",
+        "-s",
+        "outputtab,date,lon,lat,value,nohead",
+        "-selname,mean",
+        folder / "days.nc",
+    ]
     rows = [line.split() for line in subprocess.check_output(table, text=True).splitlines()]
     assert len(rows) == 60
     for date, lon, lat, value in rows:
@@ -143,7 +149,9 @@ def test_check_and_basis_on_several_ranks(folder):
     assert "80 of 80 rows" in folder.run("check", "disc.toml", ranks=3)
     folder.run("basis", "disc.toml", "-o", "basis.nc", ranks=3)
     # The disc's Neumann eigenvalues: 0, then the square of the first zero of J1', twice.
-    np.testing.assert_allclose(folder.read("basis.nc", "eigenvalue")[:3], [0, 3.39, 3.39], 0.1, 1e-8)
+    np.testing.assert_allclose(
+        folder.read("basis.nc", "eigenvalue")[:3], [0, 3.39, 3.39], 0.1, 1e-8
+    )
     before = (folder / "basis.nc").stat()
     assert "cached" in folder.run("run", "disc.toml", "--set", "basis.cache=basis.nc", ranks=2)
     assert (folder / "basis.nc").stat().st_ino == before.st_ino

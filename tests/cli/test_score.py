@@ -57,7 +57,17 @@ def test_noise_is_added_and_ranks_do_not_matter(bay):
     random = np.random.default_rng(4)
     place = {"east": random.uniform(10, 12, 3000), "lat": random.uniform(40, 42, 3000)}
     bay.table("noisy.csv", **place, cm=random.normal(0, 300, 3000))
-    words = ["bay.nc", "--at", "noisy.csv", "--column", "lon=east", "--value", "cm / 100", "--noise", 3]
+    words = [
+        "bay.nc",
+        "--at",
+        "noisy.csv",
+        "--column",
+        "lon=east",
+        "--value",
+        "cm / 100",
+        "--noise",
+        3,
+    ]
     found = scores(bay, *words)
     for percent in (50, 90, 95):
         assert found[f"coverage_{percent}"] == pytest.approx(percent / 100, abs=0.03)
@@ -71,12 +81,15 @@ def test_offsets_of_seen_and_unseen_groups(folder):
     group = np.r_[np.arange(1000) % 10, 10 + np.arange(1000)]
     held = np.repeat([0, 1, 2, 2], 500)
     value = random.normal(0, 1, 1010)[group] + random.normal(0, 0.1, 2000)
-    folder.table("passes.csv", x=random.uniform(0, 10, 2000), value=value, held=held, **{"pass": group})
+    folder.table(
+        "passes.csv", x=random.uniform(0, 10, 2000), value=value, held=held, **{"pass": group}
+    )
     folder.write("passes.toml", PASSES)
-    folder.run("run", "passes.toml")
-    seen = scores(folder, "passes.nc", "--condition", "passes", "--where", "held == 1", ranks=2)
+    (folder / "out").mkdir()
+    folder.run("run", "passes.toml", "-o", "out/passes.nc")
+    seen = scores(folder, "out/passes.nc", "--condition", "passes", "--where", "held == 1", ranks=2)
     words = ["--problem", "passes.toml", "--condition", 0, "--where", "held == 2"]
-    unseen = scores(folder, "passes.nc", *words)
+    unseen = scores(folder, "out/passes.nc", *words)
     for found, count, size in ((seen, 500, 0.1), (unseen, 1000, 1.0)):
         assert found["count"] == count
         assert [found["rmse"], found["spread"]] == pytest.approx([size, size], rel=0.1)
