@@ -118,7 +118,9 @@ class NetcdfGrid final : public GriddedFile {
   const std::vector<Dimension>& dimensions() const override { return dimensions_; }
 
   FileAxis axis(std::size_t d) const override {
-    const std::string where = file_.path() + ": dimension " + quote(dimensions_[d].spelt);
+    const std::string where =
+        file_.path() + ": dimension " +
+        (stored_[d].anonymous() ? std::to_string(d) : quote(dimensions_[d].spelt));
     if (stored_[d].length > max_axis_length) throw InputError(where + " is longer than 2^26");
     if (coordinates_[d] != nullptr) {
       return FileAxis::sorted(dimensions_[d].name,

@@ -25,23 +25,39 @@ std::vector<std::string> links_of(hid_t file) {
   return links;
 }
 
-std::vector<std::string> numeric_members(hid_t compound) {
-  std::vector<std::string> members;
+/// The bytes of a string of fixed length; 0 for any other type, and for netCDF's `char`.
+std::size_t fixed_text_length(hid_t type) {
+  const bool fixed = H5Tget_class(type) == H5T_STRING && H5Tis_variable_str(type) == 0;
+  return fixed && H5Tget_size(type) > 1 ? H5Tget_size(type) : 0;
+}
+
+void add_members(hid_t compound, FileVariable variable, std::vector<FileVariable>& variables) {
   for (unsigned i = 0; static_cast<int>(i) < H5Tget_nmembers(compound); ++i) {
-    const H5T_class_t kind = H5Tget_member_class(compound, i);
+    const Handle type(H5Tget_member_type(compound, i));
+    const H5T_class_t kind = H5Tget_class(type);
     const std::unique_ptr<char, decltype(&H5free_memory)> name(H5Tget_member_name(compound, i),
                                                                H5free_memory);
-    if (name && (kind == H5T_INTEGER || kind == H5T_FLOAT || kind == H5T_ENUM)) {
-      members.emplace_back(name.get());
-    }
+    variable.text_length = fixed_text_length(type);
+    const bool numeric = kind == H5T_INTEGER || kind == H5T_FLOAT || kind == H5T_ENUM;
+    if (!name || (!numeric && variable.text_length == 0)) continue;
+    variable.name = variable.member = name.get();
+    (variable.path = variable.dataset + '/') += variable.member;
+    variables.push_back(variable);
   }
-  return members;
+}
+
+/// A string in memory, in the character set of the stored one: HDF5 does not convert between them.
+Handle text_type(hid_t dataset, const FileVariable& variable) {
+  Handle type(H5Dget_type(dataset));
+  if (variable.member.empty()) return type;
+  const int index = H5Tget_member_index(type, variable.member.c_str());
+  return Handle(H5Tget_member_type(type, static_cast<unsigned>(index)));
 }
 
 void add_dataset(hid_t dataset, const std::string& link, std::vector<FileVariable>& variables) {
   const Handle type(H5Dget_type(dataset));
   const H5T_class_t kind = H5Tget_class(type);
-  if (kind != H5T_ENUM && kind != H5T_COMPOUND) return;
+  if (kind != H5T_ENUM && kind != H5T_COMPOUND && fixed_text_length(type) == 0) return;
   std::erase_if(variables, [&](const FileVariable& listed) { return listed.path == link; });
   FileVariable variable;
   variable.path = variable.dataset = link;
@@ -52,12 +68,9 @@ void add_dataset(hid_t dataset, const std::string& link, std::vector<FileVariabl
         -1 - static_cast<int>(H5S_MAX_RANK * variables.size() + variable.dimensions.size());
     variable.dimensions.push_back({id, "phony_dim_", length});
   }
-  if (kind == H5T_ENUM) return variables.push_back(variable);
-  for (const std::string& member : numeric_members(type)) {
-    variable.name = variable.member = member;
-    (variable.path = link + '/') += member;
-    variables.push_back(variable);
-  }
+  if (kind == H5T_COMPOUND) return add_members(type, variable, variables);
+  variable.text_length = fixed_text_length(type);
+  variables.push_back(variable);
 }
 
 }  // namespace
@@ -74,7 +87,7 @@ void add_hdf5_columns(const std::string& path, std::vector<FileVariable>& variab
 
 void read_hdf5_column(const std::string& path, const FileVariable& variable,
                       std::span<const std::size_t> start, std::span<const std::size_t> count,
-                      std::span<double> out) try {
+                      std::span<std::byte> out) try {
   const Handle file = open_file(path);
   const Handle dataset(H5Dopen2(file, variable.dataset.c_str(), H5P_DEFAULT));
   const Handle stored(H5Dget_space(dataset));
@@ -83,11 +96,15 @@ void read_hdf5_column(const std::string& path, const FileVariable& variable,
     hdf5::check(
         H5Sselect_hyperslab(stored, H5S_SELECT_SET, first.data(), nullptr, sizes.data(), nullptr));
   }
-  const hsize_t length = out.size();
+  Handle type =
+      variable.text_length > 0 ? text_type(dataset, variable) : Handle(H5Tcopy(H5T_NATIVE_DOUBLE));
+  const hsize_t length = out.size() / H5Tget_size(type);
   const Handle memory(H5Screate_simple(1, &length, nullptr));
-  const bool whole = variable.member.empty();
-  const Handle type(whole ? H5Tcopy(H5T_NATIVE_DOUBLE) : H5Tcreate(H5T_COMPOUND, sizeof(double)));
-  if (!whole) hdf5::check(H5Tinsert(type, variable.member.c_str(), 0, H5T_NATIVE_DOUBLE));
+  if (!variable.member.empty()) {
+    Handle compound(H5Tcreate(H5T_COMPOUND, H5Tget_size(type)));
+    hdf5::check(H5Tinsert(compound, variable.member.c_str(), 0, type));
+    type = std::move(compound);
+  }
   hdf5::check(H5Dread(dataset, type, memory, stored, H5P_DEFAULT, out.data()));
 } catch (const std::runtime_error& error) {
   throw InputError(path + " cannot be read (" + error.what() + ")");

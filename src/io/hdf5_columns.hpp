@@ -6,14 +6,17 @@
 
 #include "io/netcdf_file.hpp"
 
-// What netCDF does not show of a plain HDF5 file: h5py's booleans, and tables kept as compounds.
+// What netCDF hides or misreads in a plain HDF5 file: h5py's booleans, strings of fixed length, and
+// tables kept as compounds.
 namespace featureflow {
 
-/// Adds each enumeration, and each numeric member of a compound as "dataset/member".
+/// Adds each enumeration and array of such strings, and each member of a compound as
+/// "dataset/member".
 void add_hdf5_columns(const std::string& path, std::vector<FileVariable>& variables);
 
+/// Into doubles, or texts of the variable's `text_length`.
 void read_hdf5_column(const std::string& path, const FileVariable& variable,
                       std::span<const std::size_t> start, std::span<const std::size_t> count,
-                      std::span<double> out);
+                      std::span<std::byte> out);
 
 }  // namespace featureflow

@@ -124,6 +124,11 @@ NetcdfFile::~NetcdfFile() {
 void NetcdfFile::check(int status) const {
   if (status == NC_NOERR) return;
   const std::string reason = nc_strerror(status);
+  if (status == NC_ENOFILTER) {
+    throw InputError(path_ +
+                     " is compressed by a filter that HDF5 here lacks, such as lzf; save it " +
+                     "with gzip, or set HDF5_PLUGIN_PATH");
+  }
   if (status != NC_EHDFERR) throw InputError(path_ + " cannot be read (" + reason + ")");
   throw InputError(path_ + " is truncated, damaged or still being written (" + reason + ")");
 }

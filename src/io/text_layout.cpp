@@ -35,7 +35,12 @@ std::vector<Line> read_sample(const std::string& path) {
     }
   }
   if (sample.empty()) throw InputError(path + " is empty");
-  if (std::ranges::count(sample[0].text, '\0') > 1) {
+  std::ptrdiff_t controls = 0;  // any table may hold a few
+  for (const Line& line : sample) {
+    controls += std::ranges::count_if(line.text, [](char c) { return c > 0 && c < '\t'; });
+  }
+  if (std::ranges::count(sample[0].text, '\0') > 1 ||
+      100 * static_cast<std::uint64_t>(controls) > offset) {
     throw InputError(path + " is neither netCDF, HDF5 nor UTF-8 text, or its start is damaged");
   }
   return sample;

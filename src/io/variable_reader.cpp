@@ -224,8 +224,13 @@ Vector VariableReader::read_words(const Box& box) const {
     letters.start.push_back(0);
     letters.count.push_back(length);
     std::string all(letters.size(), '\0');
-    file_->check(nc_get_vara_text(variable_->group, variable_->id, letters.start.data(),
-                                  letters.count.data(), all.data()));
+    if (variable_->dataset.empty()) {
+      file_->check(nc_get_vara_text(variable_->group, variable_->id, letters.start.data(),
+                                    letters.count.data(), all.data()));
+    } else {
+      read_hdf5_column(file_->path(), *variable_, box.start, box.count,
+                       std::as_writable_bytes(std::span(all)));
+    }
     for (std::size_t i = 0; i < words.size(); ++i) words[i] = all.substr(i * length, length);
   }
   Vector values;
@@ -250,9 +255,12 @@ void VariableReader::read(Box box, std::span<Real> out) {
   const auto copy = [&](const Vector& values) {
     std::ranges::transform(values, out.begin(), [](double x) { return static_cast<Real>(x); });
   };
-  if (!variable_->dataset.empty()) {
+  if (variable_->text_length > 0) {
+    copy(read_words(box));
+  } else if (!variable_->dataset.empty()) {
     Vector values(out.size());
-    read_hdf5_column(file_->path(), *variable_, box.start, box.count, values);
+    read_hdf5_column(file_->path(), *variable_, box.start, box.count,
+                     std::as_writable_bytes(std::span(values)));
     copy(values);
   } else {
     // clang-format off

@@ -214,7 +214,7 @@ TEST_CASE("echoes of several files are shared evenly and in order", "[mpi]") {
                     Says("have 128"));
 }
 
-TEST_CASE("plain HDF5 gives datasets, booleans and compounds") {
+TEST_CASE("plain HDF5 gives datasets, booleans, strings and compounds") {
   const InputFolder folder;
   const std::string path = folder.make("plain.h5", [](const std::string& name) {
     using hdf5::Handle;
@@ -230,11 +230,14 @@ TEST_CASE("plain HDF5 gives datasets, booleans and compounds") {
     H5Tenum_insert(boolean, "TRUE", &truths[1]);
     H5Tinsert(place, "lon", 0, H5T_NATIVE_DOUBLE);
     H5Tinsert(place, "lat", 8, H5T_NATIVE_DOUBLE);
+    const Handle word(H5Tcopy(H5T_C_S1));
+    H5Tset_size(word, 10);
+    write("day", word, "1970-01-021970-01-04");
     write("good", boolean, truths.data());
     write("places", place, ramp(4).data());
     write("survey/sla", H5T_NATIVE_DOUBLE, ramp(2, 7).data());
   });
-  const Rows rows = load({.data = {path}}, {.columns = {"sla", "good"}});
+  const Rows rows = load({.data = {path}}, {.columns = {"sla", "good", "day"}});
   CHECK(same_values(rows.points.flat(), {1, 0, 3, 2}));
-  CHECK(rows.table.columns == std::vector<Vector>{{7, 8}, {0, 1}});
+  CHECK(rows.table.columns == std::vector<Vector>{{7, 8}, {0, 1}, {1, 3}});
 }

@@ -70,6 +70,7 @@ TEST_CASE("a table that is faulty or ambiguous gets a message", "[mpi]") {
            {"lon;lat;sla\n-9,5;41;1.234\n", "set decimal"},
            {"lon,lat,sla\n41,-9,1\n", "one has lat = -9"},
            {"\xFF\xFEl", "UTF-16"},
+           {"z\x02\x07\x01", "neither netCDF, HDF5 nor UTF-8"},
            {"PK\x03\x04", "save it as CSV"}}) {
     INFO(content);
     CHECK_THROWS_WITH(load({.data = {folder.text("bad.csv", content)}}), Says(cause));
