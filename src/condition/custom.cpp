@@ -12,14 +12,18 @@ std::vector<Expression> with_value(std::vector<Expression> gradient, const Expre
 }
 
 /// Its lower triangle, row by row.
-std::vector<Expression> hessian_of(const Formula& formula) {
+std::vector<Expression> hessian_of(const Formula& formula,
+                                   const std::vector<Expression>& gradient) {
   const std::vector<FieldTerm> terms = formula.expression.field_terms();
-  const std::vector<Expression> gradient = formula.gradient();
-  std::vector<Expression> hessian;
+  std::vector<Expression> slopes;
+  std::vector<std::string> names;
   for (std::size_t k = 0; k < terms.size(); ++k) {
-    for (std::size_t l = 0; l <= k; ++l) hessian.push_back(gradient[k].derivative(terms[l].name()));
+    for (std::size_t l = 0; l <= k; ++l) {
+      slopes.push_back(gradient[k]);
+      names.push_back(terms[l].name());
+    }
   }
-  return hessian;
+  return Expression::derivatives(slopes, names);
 }
 
 /// Fills `out` with the symmetric matrix in lower(a), less its negative eigenvalues.
@@ -35,11 +39,11 @@ void clip_eigenvalues(Matrix& a, View out) {
 
 class Custom : public Likelihood {
  public:
-  explicit Custom(Formula formula)
+  Custom(Formula formula, const std::vector<Expression>& gradient)
       : formula_(std::move(formula)),
-        slopes_(formula_, formula_.gradient()),
-        slopes_and_value_(formula_, with_value(formula_.gradient(), formula_.expression)),
-        hessian_(formula_, hessian_of(formula_)) {}
+        slopes_(formula_, gradient),
+        slopes_and_value_(formula_, with_value(gradient, formula_.expression)),
+        hessian_(formula_, hessian_of(formula_, gradient)) {}
   Custom(const Custom&) = delete;
   Custom& operator=(const Custom&) = delete;
 
@@ -109,7 +113,8 @@ class Custom : public Likelihood {
 }  // namespace
 
 SharedLikelihood custom_likelihood(Formula formula) {
-  return std::make_shared<Custom>(std::move(formula));
+  const std::vector<Expression> gradient = formula.gradient();
+  return std::make_shared<Custom>(std::move(formula), gradient);
 }
 
 }  // namespace featureflow

@@ -5,11 +5,9 @@
 namespace featureflow {
 
 std::vector<Expression> Formula::gradient() const {
-  std::vector<Expression> slopes;
-  for (const FieldTerm& term : expression.field_terms()) {
-    slopes.push_back(expression.derivative(term.name()));
-  }
-  return slopes;
+  std::vector<std::string> names;
+  for (const FieldTerm& term : expression.field_terms()) names.push_back(term.name());
+  return Expression::derivatives(std::vector(names.size(), expression), names);
 }
 
 LinearForm linear_form(const Formula& formula) {

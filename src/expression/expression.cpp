@@ -136,6 +136,18 @@ Expression Expression::derivative(const std::string& name) const {
   }
 }
 
+std::vector<Expression> Expression::derivatives(const std::vector<Expression>& expressions,
+                                                const std::vector<std::string>& names) {
+  std::vector<Expression> all;
+  std::size_t nodes = 0;
+  for (std::size_t k = 0; k < names.size(); ++k) {
+    all.push_back(expressions[k].derivative(names[k]));
+    nodes += all.back().graph_->nodes().size();
+    if (nodes > Graph::max_nodes) all.back().fail(Graph::too_large());
+  }
+  return all;
+}
+
 Expression Expression::substitute(const std::string& name, const Expression& replacement) const {
   Parsed result{.uses_pi = uses_pi_ || replacement.uses_pi_};
   const NodeId inner = result.graph.import(*replacement.graph_, replacement.root_);

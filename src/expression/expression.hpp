@@ -69,6 +69,10 @@ class Expression {
 
   /// In a name or a field term's name, all others held fixed.
   Expression derivative(const std::string& name) const;
+  /// The derivative of each of `expressions` in the same place of `names`. Together they may take
+  /// no more operations than one may.
+  static std::vector<Expression> derivatives(const std::vector<Expression>& expressions,
+                                             const std::vector<std::string>& names);
   Expression substitute(const std::string& name, const Expression& replacement) const;
   /// As a polynomial in the field terms: 0, 1 or 2, and 3 for anything else.
   int degree_in_field() const;

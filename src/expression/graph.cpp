@@ -12,11 +12,13 @@ std::size_t Graph::Hash::operator()(const Node& node) const {
   return hash;
 }
 
+std::string Graph::too_large() {
+  return "with its derivatives it takes more than the limit of " + std::to_string(max_nodes) +
+         " operations";
+}
+
 NodeId Graph::intern(const Node& node) {
-  if (nodes_.size() >= max_nodes) {
-    throw std::length_error("with its derivatives it takes more than the limit of " +
-                            std::to_string(max_nodes) + " operations");
-  }
+  if (nodes_.size() >= max_nodes) throw std::length_error(too_large());
   const auto [place, added] = known_.try_emplace(node, static_cast<NodeId>(nodes_.size()));
   if (added) nodes_.push_back(node);
   return place->second;

@@ -16,6 +16,8 @@ using NodeId = std::uint32_t;
 class Graph {
  public:
   static constexpr std::size_t max_nodes = 1'000'000;
+  /// What to tell the user beyond that.
+  static std::string too_large();
 
   struct Input {
     std::string name;

@@ -1,13 +1,16 @@
 #include "job/document.hpp"
 
+#include <fmt/core.h>
 #include <toml++/toml.h>
 
 #include <algorithm>
 #include <charconv>
 #include <chrono>
 #include <map>
+#include <optional>
 #include <set>
 #include <sstream>
+#include <utility>
 
 #include "expression/names.hpp"
 #include "featureflow/error.hpp"
@@ -15,14 +18,20 @@
 namespace featureflow {
 namespace {
 
-/// The offset of the last character of the string that opens at `at`.
+bool is_ascii(char byte) {
+  return static_cast<unsigned char>(byte) < 0x80;
+}
+
+/// The offset of the last character of the string that opens at `at`, or of a character that is not
+/// ASCII and follows a backslash and any white space.
 std::size_t string_end(std::string_view text, std::size_t at) {
   const char mark = text[at];
   const std::string triple(3, mark);
   const bool long_form = text.substr(at).starts_with(triple);
   for (at += long_form ? 3 : 1; at < text.size(); ++at) {
     if (mark == '"' && text[at] == '\\') {
-      ++at;
+      const std::size_t next = text.find_first_not_of(" \t\r\n", ++at);
+      if (next < text.size() && !is_ascii(text[next])) return next;
     } else if (long_form && text.substr(at).starts_with(triple)) {
       return std::min(text.find_first_not_of(mark, at), text.size()) - 1;
     } else if (!long_form && (text[at] == mark || text[at] == '\n')) {
@@ -32,23 +41,33 @@ std::size_t string_end(std::string_view text, std::size_t at) {
   return text.size();
 }
 
-/// toml++ recurses once for each part of a dotted key, without a limit of its own.
-void refuse_deep_nesting(std::string_view text, const std::string& source) {
+struct Hazard {
+  std::size_t offset;
+  std::string cause;
+};
+
+/// What toml++ 3.3 must not see. It recurses without limit on the parts of a dotted key, and its
+/// test for white space has undefined behaviour for some characters that are not ASCII.
+std::optional<Hazard> find_hazard(std::string_view text) {
   std::size_t brackets = 0, parts = 1;
-  for (std::size_t at = 0; at < text.size(); ++at) {
+  for (std::size_t at = text.starts_with("\xEF\xBB\xBF") ? 3 : 0; at < text.size(); ++at) {
     const char c = text[at];
     if (c == '"' || c == '\'') at = string_end(text, at);
+    if (at < text.size() && !is_ascii(text[at])) {
+      return Hazard{at,
+                    "a character that is not ASCII, such as a curly quote or a no-break space, "
+                    "stands outside straight quotes or after a backslash"};
+    }
     if (c == '#') at = std::min(text.find('\n', at), text.size()) - 1;
     if (c == '[' || c == '{') ++brackets;
     if ((c == ']' || c == '}') && brackets > 0) --brackets;
     if (c == '.') ++parts;
     if (c == ',' || c == '=' || c == '\n') parts = 1;
     if (std::max(brackets, parts) > Document::max_nesting) {
-      const auto line = std::ranges::count(text.substr(0, at), '\n') + 1;
-      throw InputError(source + ", line " + std::to_string(line) + ": nested past the limit of " +
-                       std::to_string(Document::max_nesting));
+      return Hazard{at, "nested past the limit of " + std::to_string(Document::max_nesting)};
     }
   }
+  return std::nullopt;
 }
 
 std::string_view line_of(std::string_view text, std::size_t line) {
@@ -59,7 +78,11 @@ std::string_view line_of(std::string_view text, std::size_t line) {
 }
 
 toml::table parse_file_text(const std::string& text, const std::string& path) {
-  refuse_deep_nesting(text, path);
+  if (const auto hazard = find_hazard(text)) {
+    const auto line = std::count(text.data(), text.data() + hazard->offset, '\n') + 1;
+    throw InputError(
+        fmt::format("{}, line {}: not valid TOML in UTF-8: {}", path, line, hazard->cause));
+  }
   try {
     return toml::parse(std::string_view(text), std::string_view(path));
   } catch (const toml::parse_error& error) {
@@ -114,13 +137,18 @@ class Assignment {
 
   /// A shell has usually eaten the quotes, so what is not TOML is text.
   toml::table parsed_value() const {
-    refuse_deep_nesting(value_.starts_with('[') || value_.starts_with('{') ? value_ : "", source_);
-    try {
-      if (value_.find('\n') == std::string::npos) return toml::parse("value = " + value_);
-    } catch (const toml::parse_error& error) {
-      if (value_.starts_with('{') || (value_.starts_with('[') && value_.ends_with(']'))) {
-        fail("not valid TOML (text within it needs quotes): " + std::string(error.description()));
+    std::string fault = "it has several lines";
+    if (const auto hazard = find_hazard("value = " + value_)) {
+      fault = hazard->cause;
+    } else if (value_.find('\n') == std::string::npos) {
+      try {
+        return toml::parse("value = " + value_);
+      } catch (const toml::parse_error& error) {
+        fault = error.description();
       }
+    }
+    if (value_.starts_with('{') || (value_.starts_with('[') && value_.ends_with(']'))) {
+      fail("not valid TOML (text within it needs quotes): " + fault);
     }
     return toml::table{{"value", value_}};
   }
@@ -206,6 +234,60 @@ Value convert(const toml::node& node) {
   return value;
 }
 
+std::string inline_text(const toml::node& node);
+
+std::string key_text(std::string_view key) {
+  const bool bare = !key.empty() && std::ranges::all_of(lower_case(key), [](char c) {
+    return (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || c == '_' || c == '-';
+  });
+  return bare ? std::string(key) : inline_text(toml::value<std::string>(key));
+}
+
+// toml++ writes only single values here: its layout of tables and arrays has undefined behaviour
+// for numbers below 0.1.
+std::string inline_text(const toml::node& node) {
+  std::ostringstream out;
+  const char* separator = "";
+  if (const auto* table = node.as_table()) {
+    out << "{ ";
+    for (const auto& [key, item] : *table) {
+      out << std::exchange(separator, ", ") << key_text(key) << " = " << inline_text(item);
+    }
+    out << " }";
+  } else if (const auto* list = node.as_array()) {
+    out << '[';
+    for (const toml::node& item : *list) out << std::exchange(separator, ", ") << inline_text(item);
+    out << ']';
+  } else if (const auto* real = node.as_floating_point()) {
+    const std::string digits = fmt::format("{}", real->get());
+    out << digits << (digits.find_first_of(".en") == std::string::npos ? ".0" : "");
+  } else {
+    out << toml::toml_formatter(node, toml::format_flags::allow_unicode_strings);
+  }
+  return out.str();
+}
+
+/// A header for each of the root's tables, and a line for each of their keys.
+std::string resolved_text(const toml::table& root) {
+  std::string loose, tables;
+  const auto add = [&](const std::string& header, const toml::table& table) {
+    tables += (tables.empty() ? "" : "\n") + header + "\n";
+    for (const auto& [key, item] : table)
+      tables += key_text(key) + " = " + inline_text(item) + "\n";
+  };
+  for (const auto& [key, node] : root) {
+    if (const auto* table = node.as_table()) {
+      add("[" + key_text(key) + "]", *table);
+    } else if (node.is_array_of_tables()) {
+      for (const toml::node& item : *node.as_array())
+        add("[[" + key_text(key) + "]]", *item.as_table());
+    } else {
+      loose += key_text(key) + " = " + inline_text(node) + "\n";
+    }
+  }
+  return loose + tables;
+}
+
 }  // namespace
 
 std::vector<std::string> item_names(std::vector<std::string> given,
@@ -227,11 +309,7 @@ Document parse_document(const std::string& text, const std::string& path,
                         const std::vector<std::string>& sets) {
   toml::table root = parse_file_text(text, path);
   for (const std::string& set : sets) Assignment(set).apply(root);
-  std::ostringstream resolved;
-  resolved << toml::toml_formatter(root, toml::format_flags::allow_literal_strings |
-                                             toml::format_flags::allow_unicode_strings)
-           << '\n';
-  return {convert(root), resolved.str()};
+  return {convert(root), resolved_text(root)};
 }
 
 }  // namespace featureflow

@@ -80,6 +80,9 @@ TEST_CASE("--set reaches any key, and the resolved text holds the result") {
     CHECK(each.sampler.budget == 40U);
     CHECK(each.learning.parameters == std::vector<std::string>{"gauges.noise"});
   }
+  CHECK_THAT(with({}).text, Says(R"(offset = { by = ["cycle", "pass"], sd = 0.02 })"));
+  CHECK(with({"condition.0.data=été.csv"}).conditions[0].rows.data[0] == "in/été.csv");
+  CHECK(edited("a.csv\", ", "é.csv\", # é\n").conditions[0].rows.data[0] == "é.csv");
   CHECK_FALSE(with({"prior="}).prior);
   CHECK(with({"condition="}).conditions.empty());
 }
@@ -93,6 +96,7 @@ TEST_CASE("a mistake in the file is placed and explained") {
       {"noise = 0.04", "", "line 8: condition.gauges: 'noise' is missing"},
       {"0.01", "nan", "prior.variance: expected a number above 0"},
       {"0.01", "0,01", "line 7: not valid TOML"},
+      {"\"matern52\"", "“rbf”", "line 5: not valid TOML in UTF-8: a character that is not ASCII"},
       {"1e2", "2.5", "domain.axes.1.points: expected a whole number"},
       {"\"2 * pi\"", "2022-01-01", "only the axis 'time' takes dates"},
       {"points = 3", "points = 1", "a slice"},

@@ -1,5 +1,6 @@
 #include "job/setup.hpp"
 
+#include <netcdf.h>
 #include <unistd.h>
 
 #include <cmath>
@@ -38,6 +39,24 @@ class Folder {
     std::error_code ignored;
     if (world_.root()) std::filesystem::remove_all(path_, ignored);
     world_.any(true);
+  }
+
+  /// `grid.nc` has m = x^2 from 0 to 1 in steps of 0.1, missing beyond 0.8.
+  void write_grid() const {
+    world_.agree([&] {
+      if (!world_.root()) return;
+      Vector x = Axis::uniform("x", 0, 1, 11).nodes, m;
+      for (const double node : x) m.push_back(node < 0.85 ? node * node : std::nan(""));
+      int file = 0, dimension = 0, x_id = 0, m_id = 0;
+      nc_create((path_ + "/grid.nc").c_str(), NC_CLOBBER, &file);
+      nc_def_dim(file, "x", x.size(), &dimension);
+      nc_def_var(file, "x", NC_DOUBLE, 1, &dimension, &x_id);
+      nc_def_var(file, "m", NC_DOUBLE, 1, &dimension, &m_id);
+      nc_enddef(file);
+      nc_put_var_double(file, x_id, x.data());
+      nc_put_var_double(file, m_id, m.data());
+      CHECK(nc_close(file) == NC_NOERR);
+    });
   }
 
   Setup load(const std::string& domain, const std::string& condition,
@@ -160,6 +179,24 @@ TEST_CASE("rows that cannot be used are named", "[mpi]") {
   CHECK_THROWS_WITH(folder.load(square, gaussian, {"prior.mean=1 / (x - 0.55)"}), Says("a row of"));
   CHECK_THROWS_WITH(folder.load(square, gaussian, {"prior.mean=z"}), Says("neither an axis"));
   CHECK_THROWS_WITH(folder.load(square, gaussian, {"prior="}), Says("[prior]"));
+}
+
+TEST_CASE("a mean from a grid has differences for derivatives, also beside a gap", "[mpi]") {
+  const Folder folder("x,y,value\n0.5,0.5,1\n");
+  folder.write_grid();
+  const std::vector<std::string> sets{"grids.m.file=grid.nc", "prior.mean=m + 3 * y"};
+  CHECK_THROWS_WITH(folder.load(square, gaussian, sets), Says("no finite value at x = 0.9"));
+  const Setup setup = folder.load(square + "\ninside = 'x < 0.85'", gaussian, sets);
+  const auto at = [&](double x, Probe probe) {
+    double value = 0;
+    setup.settings.prior.trend(Matrix(1, 2, {x, 0.5}), probe, {&value, 1});
+    return value;
+  };
+  CHECK(at(0.4, {}) == Approx(1.66));
+  CHECK(at(0.4, {{1, 0}}) == Approx(0.8));
+  CHECK(at(0.8, {{1, 0}}) == Approx(1.5));
+  CHECK(at(0.4, {{0, 1}}) == Approx(3));
+  CHECK(at(0.8, {.laplacian = true}) == Approx(2));
 }
 
 TEST_CASE("a mean's derivatives on the sphere are those of a spherical harmonic") {
