@@ -13,10 +13,10 @@ constexpr std::size_t window = 8;  ///< gates that are averaged to see through t
 /// holds the pulse's side lobes and rounding.
 constexpr double pedestal_share = 0.05, least_estimated_floor = 5e-3, least_given_floor = 1e-4;
 
-/// For each gate from one end inward: in how many echoes it has power, and in how many that is more
-/// than the inner gates predict. Counts add up alike on any number of ranks.
+/// For each gate from one end inward: in how many echoes it has power, and in how many more that is
+/// over than under what the inner gates predict, by 2%. Counts add up alike on any number of ranks.
 struct EndVotes {
-  explicit EndVotes(std::size_t depth) : cast(depth), above(depth) {}
+  explicit EndVotes(std::size_t depth) : cast(depth), excess(depth) {}
 
   /// `gate(n)` is the n-th from the end, and the power should grow by `growth` with each n.
   template <class Gate>
@@ -34,23 +34,24 @@ struct EndVotes {
     for (std::size_t n = depth; n-- > 0;) {
       expected *= shrink;
       cast[n] += gate(n) > 0 ? 1 : 0;
-      above[n] += gate(n) > expected ? 1 : 0;
+      excess[n] +=
+          (gate(n) > 1.02 * expected ? 1 : 0) - (gate(n) > 0 && gate(n) < 0.98 * expected ? 1 : 0);
     }
   }
 
   std::size_t distorted(const Communicator& comm) {
     comm.sum(cast);
-    comm.sum(above);
+    comm.sum(excess);
     const double most = cast.empty() ? 0 : *std::max_element(cast.begin(), cast.end());
     for (std::size_t n = cast.size(); n-- > 0;) {
-      const double lean = std::abs(above[n] - cast[n] / 2);
+      const double lean = std::abs(excess[n]);
       const bool blank = most > 100 && cast[n] < most / 10;
-      if (blank || (lean > 0.17 * cast[n] && lean > 2.5 * std::sqrt(cast[n]))) return n + 1;
+      if (blank || (lean > cast[n] / 3 && lean > 5 * std::sqrt(cast[n]))) return n + 1;
     }
     return 0;
   }
 
-  Vector cast, above;
+  Vector cast, excess;
 };
 
 struct Outline {

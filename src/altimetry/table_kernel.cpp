@@ -19,6 +19,10 @@ namespace hn = hwy::HWY_NAMESPACE;
 using Head = PolynomialTable::Head;
 using Outside = std::function<PolynomialTable::Exact(std::size_t, double)>;
 
+constexpr std::size_t parts_of(std::size_t count, std::size_t size) {
+  return (count + size - 1) / size;
+}
+
 /// Takes a batch through the table row by row, with a lane for each particle. There are at least as
 /// many particles as lanes; the last vector overlaps the one before it rather than being padded.
 template <class Tag, bool with_values>
@@ -29,7 +33,8 @@ class Sweep {
         batch_(batch),
         outside_(outside),
         particles_(batch.values.cols()),
-        vectors_((particles_ + lanes - 1) / lanes),
+        vectors_(parts_of(particles_, lanes)),
+        chains_(parts_of(vectors_, parts_of(vectors_, most_chains))),
         t_(vectors_ * lanes),
         sums_(with_values ? t_.size() : 0) {}
 
@@ -75,13 +80,8 @@ class Sweep {
     const double farthest = scale(head, &batch_.values(i, 0));
     degree_ = head.degree(farthest);
     if (farthest > 1) centre_outliers();
-    for (std::size_t j = 0; j < vectors_;) {
-      const std::size_t left = vectors_ - j;
-      const std::size_t count = left < 2 * most_chains && left > most_chains
-                                    ? (left + 1) / 2
-                                    : std::min(left, most_chains);
-      sum_powers<most_chains>(count, row, j, &batch_.slopes(i, 0));
-      j += count;
+    for (std::size_t j = 0; j < vectors_; j += chains_) {
+      sum_powers<most_chains>(std::min(chains_, vectors_ - j), row, j, &batch_.slopes(i, 0));
     }
     if (farthest > 1) mend_outliers(i);
   }
@@ -163,6 +163,7 @@ class Sweep {
   const Batch& batch_;
   const Outside& outside_;
   std::size_t particles_, vectors_;
+  std::size_t chains_;               ///< vectors taken at once, in groups as even as can be
   std::size_t degree_ = degrees[0];  ///< of the latest row
   Vector t_, sums_;                  ///< vector by vector, the overlap repeated
 };

@@ -88,6 +88,14 @@ TEST_CASE("MLE3 recovers the parameters of an echo without speckle") {
   CHECK(shot.sea.noise_floor == Approx(9));
 }
 
+TEST_CASE("echoes without speckle lose no gates") {
+  Echoes echoes{{}, 104, std::vector<float>(20800), std::vector<Shot>(200)};
+  for (std::size_t k = 0; k < echoes.power.size(); ++k) {
+    echoes.power[k] = static_cast<float>(brown_power({}, typical_sea, 0, k % 104).mean);
+  }
+  CHECK(usable_gates(echoes, Communicator::self()).count == 104);
+}
+
 TEST_CASE("ocean echoes fit, from calm to storm") {
   const double swh = GENERATE(0.0, 0.5, 2.0, 12.0);
   Echoes echoes = simulated_echoes(
