@@ -1,0 +1,103 @@
+"""Times featureflow against its peers, prints Markdown tables and saves them as PART.json.
+
+parts:
+  speed   the sea-level job against our PyTorch baseline, and 2 ranks against 1
+  nuts    effective draws a second against NumPyro's NUTS
+  eigen   1,000 eigenpairs against SciPy's eigsh
+  growth  time and memory at ten times the size
+  model   traffic a step, and a model of 100 million echoes on 1,024 ranks
+  paper   the paper's comparisons, with its figures beside ours
+
+Everything runs on the same 2 cores, which should be idle. It needs mpirun and GNU time, and
+speed and nuts need a Python with the peers:
+
+  micromamba create -p ~/baseline -c conda-forge pytorch-cpu numpyro scipy netcdf4
+  bench/run --baseline-python ~/baseline/bin/python
+
+The exit status is 1 if a part fails, or if the two sides of a comparison disagree.
+"""
+
+import argparse
+import os
+import shutil
+import sys
+import time
+from pathlib import Path
+
+import eigen
+import growth
+import model
+import nuts
+import paper
+import speed
+from harness import CORES, ROOT, Bench, BenchError
+
+PARTS = {part.__name__: part.measure for part in (speed, nuts, eigen, growth, model, paper)}
+
+
+def executable(name: str) -> str:
+    found = shutil.which(os.path.expanduser(name))
+    if found is None:
+        raise argparse.ArgumentTypeError(f"'{name}' is not a program")
+    return os.path.abspath(found)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        "bench/run", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    add("parts", nargs="*", metavar="PART", help="default: all")
+    add("--small", action="store_true", help="tiny sizes, which only show that the parts work")
+    add(
+        "--program",
+        type=executable,
+        default=str(ROOT / "build/featureflow"),
+        metavar="EXE",
+        help="default: build/featureflow",
+    )
+    add(
+        "--output",
+        type=Path,
+        default=ROOT / "build/benchmarks",
+        metavar="FOLDER",
+        help="default: build/benchmarks",
+    )
+    add(
+        "--baseline-python",
+        type=executable,
+        default=sys.executable,
+        metavar="PY",
+        help="runs the peers; default: this Python",
+    )
+    options = parser.parse_args()
+    for name in options.parts:
+        if name not in PARTS:
+            parser.error(f"there is no part '{name}'; the parts are {', '.join(PARTS)}")
+    for tool in ("mpirun", "time"):
+        if shutil.which(tool) is None:
+            parser.error(f"'{tool}' is not installed")
+    return options
+
+
+def main() -> int:
+    options = parse_arguments()
+    os.sched_setaffinity(0, CORES)
+    status = 0
+    for name in options.parts or PARTS:
+        began = time.perf_counter()
+        output = options.output.resolve()
+        with Bench(name, options.program, options.baseline_python, output, options.small) as bench:
+            try:
+                PARTS[name](bench)
+            except BenchError as error:
+                bench.failures.append(str(error))
+        for failure in bench.failures:
+            print(f"error: {name}: {failure}", file=sys.stderr)
+            status = 1
+        print(f"{name} took {time.perf_counter() - began:.0f} s", file=sys.stderr)
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())

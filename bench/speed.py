@@ -1,0 +1,44 @@
+"""The sea-level job against our PyTorch baseline of the paper's sampler."""
+
+from harness import Bench, Cell, Run
+from survey import STEPS, Survey
+
+
+def measure(bench: Bench) -> None:
+    survey = Survey(bench)
+    _, torch = bench.peer("peer_torch.py", survey.file, 1 if bench.small else 16)
+    bench.require(abs(torch["misfit"] - 1) < 0.05, "the baseline's model does not fit the echoes")
+    baseline = torch["seconds_a_step"] * STEPS
+
+    def row(name: str, run: Run, target: int) -> list[Cell]:
+        ratio = baseline / run.seconds
+        return [name, run.seconds, ratio, target, run.megabytes, survey.track_error()]
+
+    paper = survey.paper_job(repeats=3)
+    rows = [row("the paper's sampler", paper, 300)]
+    cold = survey.default_job()
+    rows.append(row("the default job, eigenbasis included", cold, 75))
+    cached = survey.default_job(repeats=2)
+    rows.append(row("the default job, eigenbasis cached", cached, 200))
+    bench.require(cold.converged and cached.converged, "the default job did not converge")
+    bench.table(
+        f"{survey.shots:,} echoes and 50 draws on 2 ranks",
+        ["job", "seconds", "times faster", "target", "MB a rank", "on-track RMSE, cm"],
+        [["our PyTorch baseline, extrapolated", baseline, 1, None, None, None], *rows],
+        f"The baseline is PyTorch {torch['version']} in float64 with autograd. Its fastest pass "
+        f"over {torch['shots']:,} echoes is scaled to all of them and {STEPS} steps, and "
+        "leaves out start-up. Ours are whole processes: the best of 3, 1 and 2.",
+    )
+
+    pairs = {
+        "the paper's sampler": (survey.paper_job(ranks=1, repeats=3), paper),
+        "the default job, eigenbasis cached": (survey.default_job(ranks=1, repeats=2), cached),
+    }
+    bench.table(
+        "2 ranks against 1",
+        ["job", "seconds on 1", "seconds on 2", "efficiency", "target"],
+        [
+            [name, one.seconds, two.seconds, one.seconds / (2 * two.seconds), 0.8]
+            for name, (one, two) in pairs.items()
+        ],
+    )
