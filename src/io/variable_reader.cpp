@@ -200,7 +200,11 @@ void VariableReader::read_as(const Box& box, std::span<Real> out) {
   };
   const double scale = scale_, offset = offset_;
   if (in_place && scale == 1 && offset == 0 && fills_.size() <= 1) {
-    for (Real& value : out) value = (value < low) | (value > high) | (value == fill) ? NAN : value;
+    for (Real& value : out) {  // in steps that vectorise
+      const Real unfilled = value == fill ? NAN : value;
+      const Real above = value < low ? NAN : unfilled;
+      value = value > high ? NAN : above;
+    }
     return;
   }
   for (std::size_t i = 0; i < out.size(); ++i) {

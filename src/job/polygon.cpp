@@ -93,7 +93,7 @@ std::vector<Axis> axes_around(const Polygon& polygon) {
 void apply_polygon(const DomainSpec& spec, const std::vector<Axis>& axes,
                    std::vector<std::uint8_t>& inside) {
   if (spec.polygon.empty() && spec.holes.empty()) return;
-  const auto [across, up] = plane_of(spec, axes);
+  const std::size_t across = plane_of(spec, axes)[0], up = plane_of(spec, axes)[1];
   const Vector &xs = axes[across].nodes, &ys = axes[up].nodes;
   const std::array slack{1e-9 * (xs.back() - xs.front()), 1e-9 * (ys.back() - ys.front())};
 
