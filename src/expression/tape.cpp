@@ -142,8 +142,8 @@ class Tape::Program::Run {
         memory_(width_ * program.buffers),
         results_(program.steps.size()) {}
 
-  void fill(std::span<const View> outputs) {
-    const std::size_t rows = outputs[0].rows(), cols = outputs[0].cols();
+  void fill(std::span<const View> views) {
+    const std::size_t rows = views[0].rows(), cols = views[0].cols();
     const std::size_t tile_rows = std::max<std::size_t>(width_ / cols, 1);
     for (first_row_ = 0; first_row_ < rows; first_row_ += width_) {
       const std::size_t end = std::min(first_row_ + width_, rows);
@@ -152,8 +152,8 @@ class Tape::Program::Run {
         for (std::size_t col = 0; col < cols; col += width_) {
           const Tile tile{row, std::min(tile_rows, end - row), col, std::min(width_, cols - col)};
           execute(program_.row_steps, program_.steps.size(), tile);
-          for (std::size_t k = 0; k < outputs.size(); ++k) {
-            store(results_[program_.outputs[k]], tile, outputs[k]);
+          for (std::size_t k = 0; k < views.size(); ++k) {
+            store(results_[program_.outputs[k]], tile, views[k]);
           }
         }
       }

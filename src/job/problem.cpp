@@ -59,7 +59,7 @@ std::vector<std::string> read_parameters(const Entry& list,
   for (const ConditionSpec& condition : conditions) {
     if (condition.settings.contains("noise")) valid.push_back(condition.name + ".noise");
   }
-  if (valid.size() > of_prior) valid.insert(valid.begin() + of_prior, "noise");
+  if (valid.size() > of_prior) valid.emplace_back("noise");
   for (const Entry& item : list.items()) {
     const std::string name = item.text();
     if (std::ranges::find(valid, name) == valid.end()) {
