@@ -209,10 +209,12 @@ void describe_map(const MapContents& contents, const Sites& sites, Layout& layou
               attributes_of("cumulative probability", "", "1", {}),
               contents.quantiles},
              "quantiles", attributes_of("posterior quantiles of " + name, standard, units, sites));
-  add_layers(
-      {"level", {"level"}, attributes_of("level of " + name, "", units, {}), contents.levels},
-      "exceedance",
-      attributes_of("probability that " + name + " exceeds the level", "", "1", sites));
+  add_layers({"threshold",
+              {"threshold"},
+              attributes_of("level of " + name, "", units, {}),
+              contents.levels},
+             "exceedance",
+             attributes_of("probability that " + name + " exceeds the level", "", "1", sites));
 }
 
 void write_map(NetcdfWriter& writer, const MapContents& contents, const Sites& sites,

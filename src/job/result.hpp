@@ -10,6 +10,9 @@ std::string name_of(const Lengthscale& lengthscale);
 /// "km", "days", or empty if the domain does not say.
 std::string units_of(const Lengthscale& lengthscale, const Domain& domain);
 
+/// Throws an InputError if an axis has a name that results and predictions need for themselves.
+void require_storable(const Problem& problem, const Domain& domain);
+
 /// Collective.
 void write_result(const std::string& path, const Problem& problem, const Setup& setup,
                   const Inference& inference, const Communicator& comm, Reporter& reporter);

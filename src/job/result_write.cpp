@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "featureflow/error.hpp"
 #include "io/map_file.hpp"
 #include "job/data_sample.hpp"
 #include "job/files.hpp"
@@ -140,6 +141,22 @@ std::string units_of(const Lengthscale& lengthscale, const Domain& domain) {
   if (axis == "time") return "days";
   const bool on_sphere = axis.empty() || axis == "space" || axis == "lon" || axis == "lat";
   return domain.geographic() && on_sphere ? "km" : "";
+}
+
+void require_storable(const Problem& problem, const Domain& domain) {
+  constexpr std::string_view taken =
+      " mean sd draws draw point quantiles probability exceedance threshold variance prior_mean"
+      " noise_scale condition log_evidence log_evidence_se weights basis domain prior grids"
+      " conditions sea_state learning diagnostics timings data origin ";
+  for (const Axis& axis : domain.axes()) {
+    if (taken.find(" " + axis.name + " ") == std::string_view::npos &&
+        !axis.name.starts_with("lengthscale")) {
+      continue;
+    }
+    throw InputError(
+        fmt::format("{}: results use the name '{}' for something else; rename that axis",
+                    problem.domain.where, axis.name));
+  }
 }
 
 void write_result(const std::string& path, const Problem& problem, const Setup& setup,

@@ -21,6 +21,7 @@ MISTAKES = [
     ("run bay.toml -o bay.toml", "replace 'bay.toml'"),
     ("run bay.toml -o gauges.csv --set 'condition.0.data=g*.csv'", "replace 'gauges.csv'"),
     ("run disc.toml --set basis.cache=disc.nc", "replace 'disc.nc'"),
+    ("run line.toml --set condition.0= --set domain.axes.x.name=variance", "rename that axis"),
     ("check bay.toml --ranks -1", "at least 1"),
     ("check bay.toml --set condition.0.value=ssh", "ssh"),
     ("basis disc.toml -o counts.csv", "replace 'counts.csv'"),
