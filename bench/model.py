@@ -88,23 +88,21 @@ def traffic(more: Run, fewer: Run, steps: float) -> tuple[float, float]:
 
 def report_traffic(bench: Bench, few: Survey, basis: dict[str, object]) -> None:
     short, long = (few.paper_job({"sampler.steps": steps}) for steps in (5, 10))
-    rows: list[list[Cell]] = [["the paper's sampler", long.features, *traffic(long, short, 5)]]
-
-    settings = basis | TRUE_PRIOR | {"learning": None, "sampler.steps": 12}
-    usual = few.default_job(settings)
-    # The least budget cuts the corrector's tuning short, and fixes its number of evaluations.
-    hurried = few.default_job(settings | {"sampler.budget": 1})
-    finer = few.default_job(settings | {"sampler.budget": 1, "sampler.steps": 18})
-    if finer.converged == hurried.converged:
-        rows.append(["the default flow", usual.features, *traffic(finer, hurried, 6)])
-    saved = usual.gradient_evaluations - hurried.gradient_evaluations
-    if saved > 0 and usual.converged == hurried.converged:
-        rows.append(["its corrector, a gradient", usual.features, *traffic(usual, hurried, saved)])
+    settings = basis | TRUE_PRIOR | {"learning": None}
+    coarse, fine = (few.default_job(settings | {"sampler.steps": steps}) for steps in (12, 36))
+    bench.require(
+        coarse.gradient_evaluations == fine.gradient_evaluations,
+        "the two runs differ in their correctors too, so the default flow's traffic is off",
+    )
     bench.table(
         "Traffic a step, for 50 draws",
         ["sampler", "features", "collectives", "kB"],
-        rows,
-        "Differences between runs of two lengths on 2 ranks. Neither depends on the echoes.",
+        [
+            ["the paper's sampler", long.features, *traffic(long, short, 5)],
+            ["the default flow", fine.features, *traffic(fine, coarse, 24)],
+        ],
+        "Differences between runs of two lengths on 2 ranks. Neither depends on the echoes. The "
+        "totals below, which the model uses, also count learning and the corrector.",
     )
 
 

@@ -94,7 +94,7 @@ def measure(bench: Bench) -> None:
     design, scales = scaled_features(bench, settings, features)
     counts = random.poisson(np.exp(design @ random.normal(size=features))).astype(float)
     bench.write_rows("rows.nc", x=x, y=y, value=counts)
-    np.savez(bench.folder / "counts.npz", design=design, counts=counts)
+    np.savez(bench.folder / "counts.npz", design=design.T.copy(), counts=counts)
 
     settings |= {"condition": [{"kind": "poisson", "data": "rows.nc"}], "sampler.draws": draws}
     run = bench.run(lake.PROBLEM, settings)

@@ -18,8 +18,8 @@ from numpyro.infer import NUTS, init_to_median
 
 
 def model(design: jax.Array, counts: jax.Array) -> None:
-    weights = numpyro.sample("weights", distributions.Normal().expand([design.shape[1]]))
-    field = design @ weights
+    weights = numpyro.sample("weights", distributions.Normal().expand([len(design)]))
+    field = weights @ design  # XLA takes twice as long with the design as rows x features
     numpyro.factor("counts", jnp.sum(counts * field - jnp.exp(field)))
 
 
