@@ -65,7 +65,7 @@ void Console::progress(const std::string& task, std::size_t done, std::size_t to
   }
   const Time now = std::chrono::steady_clock::now();
   const auto since = [&](Time then) { return std::chrono::duration<double>(now - then).count(); };
-  Task& state = tasks_.try_emplace(task, now, done).first->second;
+  Task& state = tasks_.try_emplace(task, Task{now, done}).first->second;
   if (done < state.done_at_start) state = {now, done};
   // A log gets fewer lines as the run grows long.
   const double interval = terminal_ ? 0.2 : std::clamp(since(started_) / 4, 5.0, 300.0);

@@ -28,7 +28,7 @@ void Scores::add(double observed, double mean, double prior_mean, std::span<doub
 
   // The draws cut the line into size + 1 gaps, each as likely to hold a value of the same law. The
   // observation's gap counts by its share within the interval, which is unbiased for any size.
-  const auto [below, above] = std::ranges::equal_range(ensemble, observed);
+  const auto [below, above] = std::equal_range(ensemble.begin(), ensemble.end(), observed);
   const double low = static_cast<double>(below - ensemble.begin()) / (size + 1);
   const double high = static_cast<double>(above - ensemble.begin() + 1) / (size + 1);
   for (std::size_t k = 0; k < intervals.size(); ++k) {
