@@ -5,6 +5,8 @@ set -euo pipefail
 featureflow=${FEATUREFLOW:-featureflow}
 result=${1:-result.nc}
 
+"$featureflow" plot "$result" --label 'sea level (m)'
+
 for product in eastward_current northward_current vorticity; do
   "$featureflow" predict "$result" --of $product --no-draws -o $product.nc
 done

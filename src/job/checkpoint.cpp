@@ -1,17 +1,16 @@
 #include "job/checkpoint.hpp"
 
 #include <fmt/core.h>
-#include <toml++/toml.h>
 
 #include <atomic>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
-#include <sstream>
 
 #include "expression/names.hpp"
 #include "io/netcdf_writer.hpp"
 #include "io/record_file.hpp"
+#include "job/document.hpp"
 
 namespace featureflow {
 namespace {
@@ -20,32 +19,29 @@ std::atomic<bool> stop_requested{false};
 
 using Keys = std::map<std::string, std::string>;
 
-void flatten(const toml::node& node, const std::string& key, Keys& keys) {
-  const std::string prefix = key.empty() ? "" : key + ".";
-  if (const auto* table = node.as_table()) {
-    for (const auto& [name, child] : *table) flatten(child, prefix + std::string(name), keys);
-  } else if (node.is_array_of_tables()) {
-    const toml::array& items = *node.as_array();
-    for (std::size_t i = 0; i < items.size(); ++i)
-      flatten(items[i], prefix + std::to_string(i), keys);
-  } else if (const auto* number = node.as_floating_point()) {
-    keys[key] = fmt::format("{}", number->get());  // 2.0 reads as 2
+// The keys that bear on the answer. Files may move: the fingerprint vouches for what they hold.
+void collect(const Value& value, const std::string& key, Keys& keys) {
+  if (key == "checkpoint" || key == "basis.cache" || value.key == "data" || value.key == "file") {
+    return;
+  }
+  if (value.type == Value::Type::table || value.type == Value::Type::list) {
+    const std::string prefix = key.empty() ? "" : key + ".";
+    for (std::size_t i = 0; i < value.items.size(); ++i) {
+      const Value& item = value.items[i];
+      collect(item, prefix + (value.type == Value::Type::list ? std::to_string(i) : item.key),
+              keys);
+    }
+  } else if (value.type == Value::Type::text) {
+    keys[key] = "'" + value.text + "'";
   } else {
-    std::ostringstream text;
-    text << toml::node_view(node);
-    keys[key] = text.str();
+    keys[key] = value.type == Value::Type::integer ? std::to_string(value.integer)
+                                                   : fmt::format("{}", value.number);  // 2.0 is 2
   }
 }
 
-// The keys that bear on the answer. Files may move: the fingerprint vouches for what they hold.
 Keys deciding_keys(const std::string& problem) {
   Keys keys;
-  flatten(toml::parse(problem), "", keys);
-  std::erase_if(keys, [](const auto& item) {
-    const std::string& key = item.first;
-    return key.starts_with("checkpoint.") || key == "basis.cache" || key.ends_with(".data") ||
-           key.ends_with(".file");
-  });
+  collect(parse_document(problem, "the checkpoint's problem", {}).root, "", keys);
   return keys;
 }
 

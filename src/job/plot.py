@@ -318,7 +318,9 @@ def chance_panel(source: Source, ax: Axes) -> None:
 def learning_panel(source: Source, ax: Axes) -> None:
     """Scales share an axis as multiples of their last values; the mean has its own."""
     lines: list[Any] = []
-    for name, variable in source.group("learning").variables.items():
+    history = source.group("learning").variables
+    headroom = 0.15 * (len(history) - 1)  # for the legend
+    for name, variable in history.items():
         values = np.atleast_1d(variable[:])
         if name == "features" or not values.size:
             continue
@@ -330,10 +332,12 @@ def learning_panel(source: Source, ax: Axes) -> None:
             twin = ax.twinx()
             twin.set_ylabel("prior mean")
             lines += twin.plot(values, "--", **style)
+            low, high = twin.get_ylim()
+            twin.set_ylim(low, high + headroom * (high - low))
         else:
             lines += ax.semilogy(values / values[-1], **style)
     low, high = ax.get_ylim()
-    high *= (high / low) ** (0.09 * len(lines))  # room for the legend
+    high *= (high / low) ** headroom
     ax.set_ylim(low, high)
     steps = (1,) if high > 300 * low else (1, 2, 5) if high > 5 * low else (1, 1.5, 2, 3, 5, 7)
     ax.yaxis.set_major_locator(ticker.LogLocator(subs=steps))
