@@ -1,7 +1,8 @@
 find_package(Catch2 REQUIRED)
 
 set(test_environment OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
-                     OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_mpi_yield_when_idle=1)
+                     OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_mpi_yield_when_idle=1
+                     PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe)
 
 add_library(test_main OBJECT support/main.cpp)
 target_include_directories(test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
