@@ -19,6 +19,7 @@ ENVIRONMENT = os.environ | {
     "OMPI_MCA_hwloc_base_binding_policy": "none",
     "OMPI_MCA_mpi_yield_when_idle": "1",
     "OMPI_MCA_odls_base_sigkill_timeout": "0",
+    "OMPI_MCA_btl": "^tcp",  # needless on one machine, and Open MPI 5 may print warnings about it
 }
 PATIENCE = 240  # seconds after which a command is taken to hang
 
