@@ -40,3 +40,10 @@ foreach(module ${modules})
   set_tests_properties(${name} PROPERTIES TIMEOUT 900 PROCESSORS 2 ENVIRONMENT
                        "FEATUREFLOW=$<TARGET_FILE:featureflow_program>;MPIEXEC=${MPIEXEC_EXECUTABLE}")
 endforeach()
+
+add_executable(example_library ${PROJECT_SOURCE_DIR}/examples/library/main.cpp)
+target_link_libraries(example_library PRIVATE featureflow::featureflow)
+add_test(NAME example_library COMMAND
+         ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 2 $<TARGET_FILE:example_library>)
+set_tests_properties(example_library PROPERTIES
+                     ENVIRONMENT "${test_environment}" TIMEOUT 120 PROCESSORS 2)

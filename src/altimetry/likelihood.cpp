@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 namespace featureflow {
 namespace {
@@ -75,11 +76,15 @@ void TabulatedEchoLikelihood::tabulate(std::size_t row) {
 }
 
 void TabulatedEchoLikelihood::evaluate(const Batch& batch) const {
-  table_.evaluate(batch, [this](std::size_t row, double f) {
+  // A row's particles leave its table together, so its shape is kept from one to the next.
+  std::optional<EchoShape> shape;
+  std::size_t shaped = 0;
+  table_.evaluate(batch, [&](std::size_t row, double f) {
     const Shot& shot = echoes_.shots[row];
     const double factor = -shot.weight * echoes_.instrument.looks;
-    const EchoCost exact = echo_cost(EchoShape(echoes_.instrument, shot.sea), echoes_.echo(row),
-                                     f - shot.tracker_height);
+    if (!shape || shaped != row) shape.emplace(echoes_.instrument, shot.sea);
+    shaped = row;
+    const EchoCost exact = echo_cost(*shape, echoes_.echo(row), f - shot.tracker_height);
     return PolynomialTable::Exact{constants_[row] + factor * exact.cost, factor * exact.slope};
   });
   if (batch.curvature.empty()) return;

@@ -53,6 +53,12 @@ Outcome play_round(const Lesson& lesson, Learned& learned) {
   return scheme == Scheme::outer ? outer_round(lesson, learned) : online_round(lesson, learned);
 }
 
+// Starting again on a new eigenbasis gives the very draws of a run that finds it cached.
+Learned restart_stage(Session& session) {
+  session.reporter.info("going over the last rounds again, on the larger eigenbasis");
+  return Learned::restore(session.state.group("stage"));
+}
+
 void report_round(const Lesson& lesson, const Learned& learned, std::size_t features) {
   if (learned.point.empty()) return;
   std::string line = fmt::format("learning, round {}, {} features:", learned.round, features);
@@ -139,9 +145,8 @@ Learned learn(const Lesson& lesson) {
     if (learned.plan.kind == kind && !session.state.has("stage")) {
       session.state.set("stage", learned.store());
     }
-    // Starting again on a new eigenbasis gives the very draws of a run that finds it cached.
-    if (lesson.factory.prepare(learned.plan))
-      learned = Learned::restore(session.state.group("stage"));
+
+    if (lesson.factory.prepare(learned.plan)) learned = restart_stage(session);
     session.state.set("learning", learned.store());
     if (!session.state.has("flow") && !session.state.has("polish")) {
       session.pause("round", [] { return Record(); });
@@ -168,7 +173,7 @@ Learned learn(const Lesson& lesson) {
                       most));
     }
     if (!lesson.factory.prepare(learned.plan)) break;
-    learned = Learned::restore(session.state.group("stage"));
+    learned = restart_stage(session);
   }
   session.state.erase("learning");
   session.state.erase("stage");

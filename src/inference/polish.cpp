@@ -10,7 +10,7 @@
 namespace featureflow {
 namespace {
 
-constexpr std::size_t flow_steps = 200, polish_steps = 60;
+constexpr std::size_t flow_steps = 100, polish_steps = 60;
 
 // About the ratio of the prior's variance to the noise's, for one row.
 double row_curvature(const Target& target) {

@@ -1,0 +1,93 @@
+"""Every example runs, small, and recovers the truth that it was generated from."""
+
+import os
+import subprocess
+import sys
+
+import netCDF4
+import numpy as np
+import pytest
+from program import ENVIRONMENT, EXECUTABLE, PATIENCE, ROOT, Folder
+
+COARSE = 'domain.axes=[{name="t", from=0, to=0.6, points=13}, {name="x", from=-1, to=1, points=61}]'
+FEW = "sampler.draws=32"
+# The settings that make it small, and the most RMSE as a share of the truth's standard deviation.
+EXAMPLES = {
+    "allen-cahn": ([FEW, "prior.lengthscale=0.1", "condition.1.stride=3"], 0.05),
+    "burgers": ([FEW, COARSE], 0.05),
+    "classification": ([], 0.35),
+    "convex": ([FEW], 0.3),
+    "counts": ([FEW, "basis.features=200"], 0.35),
+    "downscaling": (["sampler.draws=4", "sampler.steps=40"], 0.25),
+    "monotone": ([FEW], 0.25),
+    "pendulum": ([FEW], 0.1),
+    "positive": ([FEW], 0.9),
+}
+
+
+def run_script(*command):
+    settings = {"FEATUREFLOW": EXECUTABLE, "PYTHON": sys.executable}
+    done = subprocess.run(
+        command, env=ENVIRONMENT | settings, capture_output=True, text=True, timeout=PATIENCE
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_every_folder_is_tested():
+    folders = {path.parent.name for path in (ROOT / "examples").glob("*/problem.toml")}
+    assert folders == {*EXAMPLES, "along-track", "currents", "sea-level"}
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_example(name, tmp_path):
+    settings, limit = EXAMPLES[name]
+    run_script(ROOT / "examples/run", name, tmp_path, *(f"--set={each}" for each in settings))
+    folder = Folder(tmp_path)
+    folder.run("predict", "result.nc", "--at", "truth.csv", "-o", "at.nc")
+    truth = np.genfromtxt(folder / "truth.csv", delimiter=",", names=True)["value"]
+    error = folder.read("at.nc", "mean") - truth
+    assert np.isfinite(error).mean() > 0.5
+    assert np.sqrt(np.nanmean(error**2)) < limit * truth.std()
+    assert os.path.getsize(folder / "result.png") > 10_000
+
+    order = {"positive": 0, "monotone": 1, "convex": 2}.get(name)
+    if order is not None:
+        assert (np.diff(folder.read("result.nc", "draws"), order) / 0.1**order).min() > -0.01
+
+
+def test_currents(tmp_path):
+    run_script(ROOT / "examples/run", "currents", tmp_path, f"--set={FEW}")
+    folder = Folder(tmp_path)
+    truth = folder.read("truth.nc", "truth")
+    error = folder.read("result.nc", "mean").T - truth
+    assert np.sqrt(np.nanmean(error**2)) < 0.4 * truth.std()
+
+
+def test_sea_level(tmp_path):
+    run_script(ROOT / "scripts/demo", "--small", "--program", EXECUTABLE, "--output", tmp_path)
+    folder = Folder(tmp_path)
+    assert folder.read("sea-level.nc", "lengthscale") == pytest.approx(75, rel=0.15)
+    assert (folder / "scores.json").exists() and (folder / "sea-level.png").exists()
+
+
+def test_along_track(tmp_path):
+    """On files shaped like the mission's, of a sea that stands 0.3 m high."""
+    folder, random = Folder(tmp_path), np.random.default_rng(1)
+    (folder / "data").mkdir()
+    lat = np.linspace(-43, -37, 60)
+    for day in range(10):
+        columns = {
+            "longitude": 18 + 0.7 * day + 0.3 * (lat + 40),
+            "latitude": lat,
+            "ssh": random.normal(0.3, 0.04, lat.size),
+            "nasa_flag": 0 * lat,
+            "cycle": 0 * lat,
+            "pass": 0 * lat + day,
+        }
+        folder.grid(f"data/{day}.nc", {"time": 86400.0 * day + np.arange(lat.size)}, **columns)
+        with netCDF4.Dataset(folder / f"data/{day}.nc", "a") as file:
+            file["time"].units = "seconds since 2022-01-01"
+    folder.write("problem.toml", (ROOT / "examples/along-track/problem.toml").read_text())
+    printed = folder.run("run", "problem.toml", "--set=basis.features=300", ranks=2)
+    assert "540 of 600 rows" in printed
+    assert folder.read("problem.nc", "prior_mean") == pytest.approx(0.3, abs=0.03)
