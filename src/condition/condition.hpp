@@ -43,6 +43,12 @@ struct Condition {
   std::vector<Offset> offsets;
   /// Where a row came from, for messages: "gauges.csv, line 12". Optional.
   std::function<std::string(std::size_t row)> origin;
+
+  std::vector<Probe> probes() const {
+    if (const auto* gaussian = std::get_if<GaussianRows>(&rows)) return gaussian->probes;
+    const auto* likelihood = std::get_if<std::shared_ptr<const Likelihood>>(&rows);
+    return likelihood != nullptr ? (*likelihood)->probes() : std::vector<Probe>(1);
+  }
 };
 
 /// A problem's conditions, in the same order on every rank.

@@ -18,8 +18,7 @@ class StudentT : public Likelihood {
   StudentT(Vector values, Vector noise, double dof)
       : values_(std::move(values)), noise_(std::move(noise)), dof_(dof), peak_(log_peak(dof)) {}
 
-  /// The Fisher information does not depend on f.
-  Traits traits() const override { return {.constant_curvature = true, .has_noise = true}; }
+  Traits traits() const override { return {.has_noise = true}; }
 
   void evaluate(const Batch& batch) const override {
     const std::size_t particles = batch.values.cols();
@@ -49,12 +48,16 @@ class StudentT : public Likelihood {
     const double weight = 1 / (dof_ * noise * noise), gain = (dof_ + 1) * weight;
     const auto f = batch.values.row(i);
     const auto out = batch.slopes.row(i);
+    double curvature = 0;
     for (std::size_t j = 0; j < f.size(); ++j) {
       const double residual = value - f[j], square = weight * residual * residual;
       squares[j] = square;
-      out[j] = gain * residual / (1 + square);
+      const double pull = gain / (1 + square);
+      out[j] = pull * residual;
+      curvature += pull > 0 ? pull : 0;  // not NaN
     }
-    if (!batch.curvature.empty()) batch.curvature(i, 0) = gain * dof_ / (dof_ + 3);
+    // Reweighted least squares: with Fisher's constant, steps from far away would be tiny.
+    if (!batch.curvature.empty()) batch.curvature(i, 0) = curvature / static_cast<double>(f.size());
   }
 
   Vector values_, noise_;

@@ -10,6 +10,7 @@
 #include "domain/chart.hpp"
 #include "featureflow/error.hpp"
 #include "inference/corrector.hpp"
+#include "numerics/blas.hpp"
 
 namespace featureflow {
 namespace {
@@ -26,9 +27,18 @@ double weyl_constant(std::size_t dimensions) {
   return std::array{1.0, 1 / pi, 1 / (4 * pi), 1 / (6 * pi * pi)}.at(dimensions);
 }
 
-std::size_t probes_of(const Condition& condition) {
-  const auto* likelihood = std::get_if<std::shared_ptr<const Likelihood>>(&condition.rows);
-  return likelihood != nullptr ? (*likelihood)->probes().size() : 1;
+// The share of the prior's variance that a dense basis lacks, at a sample of this rank's rows.
+double variance_missed(const Basis& basis, const Conditions& conditions) {
+  double worst = 0;
+  for (const Condition& condition : conditions.items) {
+    const Matrix& all = condition.points;
+    const std::size_t stride = all.rows() / 256 + 1, count = all.rows() / stride;
+    Matrix features(count, basis.size());
+    basis.evaluate(ConstView(all.data(), count, all.cols(), stride * all.cols()), {}, features);
+    if (count > 0)
+      worst = std::max(worst, 1 - dot(features.flat(), features.flat()) / double(count));
+  }
+  return worst;
 }
 
 }  // namespace
@@ -48,6 +58,7 @@ BasisPlan BasisPlan::restore(const Vector& stored) {
 BasisPlanner::BasisPlanner(const Settings& settings, const Conditions& conditions,
                            const Communicator& comm)
     : settings_(settings),
+      conditions_(conditions),
       dimensions_(settings.domain.dimensions()),
       replicated_(conditions.replicated) {
   if (settings.domain.is_time(0) && dimensions_ > 1) space_axis_ = 1;
@@ -59,8 +70,10 @@ BasisPlanner::BasisPlanner(const Settings& settings, const Conditions& condition
     if (is_conjugate(condition)) {
       conjugates_ += 1;
     } else {
-      guided_probes_ += points * static_cast<double>(probes_of(condition));
+      guided_probes_ += points * static_cast<double>(condition.probes().size());
     }
+    for (const Probe& probe : condition.probes())
+      highest_order_ = std::max(highest_order_, probe.total_order());
     for (const Offset& offset : condition.offsets) offsets_ += double(offset.keys.rows());
   }
 }
@@ -211,40 +224,65 @@ double BasisPlanner::bytes(const BasisPlan& plan, std::size_t ranks) const {
   return total;
 }
 
-bool BasisPlanner::review(const BasisPlan& plan, const Prior& prior, double information,
-                          Reporter& log) const {
+bool BasisPlanner::review_geometry(BasisKind kind, Reporter& log) const {
   const BasisOptions& options = settings_.basis;
-  const bool walled = options.padding == 0.0
-                          ? is_spectral(plan.kind)
-                          : plan.kind == BasisKind::laplacian && has_wall(settings_.domain);
+  const bool masked = kind == BasisKind::laplacian;
+  const bool walled =
+      options.padding == 0.0 ? is_spectral(kind) : masked && has_wall(settings_.domain);
   if (options.boundary && !walled) {
     log.warn(
         "basis.boundary has no wall to apply to: use kind = \"laplacian\" with a mask, or padding "
         "= 0");
   }
-  if (plan.kind == BasisKind::dense) return true;
-  if (const double stretch = Chart(settings_.domain).stretch();
-      plan.kind != BasisKind::laplacian && stretch > 1.1) {
+  const double stretch = masked ? 1 : Chart(settings_.domain).stretch();
+  if (stretch > 1.1) {
     log.warn(
         fmt::format("the map projection shortens the length scale by up to {:.0f}% on this "
                     "domain; basis.kind = \"laplacian\" works on the sphere itself",
                     100 * (1 - 1 / stretch)));
   }
+  return stretch < 1.3;
+}
+
+bool BasisPlanner::review(const BasisPlan& plan, const Model& model, const Prior& prior,
+                          double information, Reporter& log) const {
+  const bool shaped = review_geometry(plan.kind, log);
   BasisPlan now = plan;
   now.lengthscales = axis_lengthscales(prior, settings_.domain);
   const std::size_t axes = spanned(plan.kind);
-  const double modes = density(now), power = static_cast<double>(axes);
-  const double tail =
-      spectral_tail(prior.kernel, axes, std::pow(double(plan.features) / modes, 1 / power));
+  double modes = density(now), tail = 0;
+  if (const std::optional<double> volume = model.basis()->volume(); volume && !automatic_size()) {
+    // The padding may have been chosen for a longer length scale.
+    modes = weyl_constant(axes) * *volume;
+    for (std::size_t a = 0; a < dimensions_; ++a)
+      modes /= spans(plan.kind, a) ? now.lengthscales[a] : 1;
+  }
+  const double power = static_cast<double>(axes);
+  if (plan.kind == BasisKind::dense) {
+    tail = model.ranks().max(variance_missed(*model.basis(), conditions_));
+  } else {
+    tail = spectral_tail(prior.kernel, axes, std::pow(double(plan.features) / modes, 1 / power));
+  }
+  if (prior.kernel != Kernel::rbf && highest_order_ > 0) {
+    log.warn(
+        "a Matern field's derivatives have fine detail that no basis holds, so conditions on "
+        "them act on a smoothed field; see how much the result changes with more basis.features");
+  }
+
   const double tolerable = std::clamp(20 * tolerable_tail(now, information), 1e-5, 5e-3);
-  if (tail <= tolerable) return true;
+  if (tail <= tolerable) return shaped;
+  const double wanted = modes * std::pow(spectral_cutoff(prior.kernel, axes, tolerable / 4), power);
   log.warn(fmt::format(
       "{} features leave out detail of about {:.1f}% of the prior's standard deviation, so error "
-      "bars may be too narrow; set basis.features to about {:.0f}, or use a smaller domain or a "
-      "smoother kernel",
+      "bars may be too narrow; {}",
       plan.features, 100 * std::sqrt(tail),
-      modes * std::pow(spectral_cutoff(prior.kernel, axes, tolerable / 4), power)));
-  return tail <= 10 * tolerable;
+      plan.kind == BasisKind::dense
+          ? "use a finer grid that covers the rows, or another basis.kind"
+          : fmt::format(
+                "set basis.features to about {:.0f}, or use a smaller domain or a smoother kernel",
+                wanted)));
+  // Between sparse rows the posterior is far wider than at them, and hides more.
+  return shaped && tail <= (4 * rows_ > double(plan.features) ? 3 : 10) * tolerable;
 }
 
 }  // namespace featureflow

@@ -2,6 +2,7 @@
 
 #include "basis/laplacian.hpp"
 #include "inference/infer.hpp"
+#include "inference/model.hpp"
 #include "prior/spectrum.hpp"
 
 namespace featureflow {
@@ -37,16 +38,24 @@ class BasisPlanner {
   ModeSelection selection(const BasisPlan& plan) const;
   /// The most that inference holds on one of `ranks` ranks.
   double bytes(const BasisPlan& plan, std::size_t ranks) const;
+  /// The most derivatives that any condition takes.
+  int highest_order() const { return highest_order_; }
+
   /// Warns of what the basis leaves out or cannot honour; false if that spoils the error bars.
-  bool review(const BasisPlan& plan, const Prior& prior, double information, Reporter& log) const;
+  /// Collective.
+  bool review(const BasisPlan& plan, const Model& model, const Prior& prior, double information,
+              Reporter& log) const;
 
  private:
   bool spans(BasisKind kind, std::size_t axis) const;
   std::size_t spanned(BasisKind kind) const;
+  bool review_geometry(BasisKind kind, Reporter& log) const;
   double density(const BasisPlan& plan) const;
   double tolerable_tail(const BasisPlan& plan, double information) const;
 
   const Settings& settings_;
+  const Conditions& conditions_;
+  int highest_order_ = 0;
   std::size_t dimensions_, space_axis_ = 0;
   bool replicated_;
   double rows_ = 0, conjugates_ = 0, guided_probes_ = 0, offsets_ = 0;

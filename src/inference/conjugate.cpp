@@ -101,7 +101,7 @@ Matrix Conjugate::pull_back_curvature(Matrix curvature) const {
   for (std::size_t i = 0; i < curvature.rows(); ++i) {
     for (std::size_t j = 0; j <= i; ++j) curvature(i, j) *= scale_[i] * scale_[j];
   }
-  if (!root_.empty()) whiten_symmetric(root_, curvature);
+  if (!root_.empty()) spread_whiten(model_.row_ranks(), root_, curvature);
   return curvature;
 }
 

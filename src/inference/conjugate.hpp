@@ -29,7 +29,7 @@ class Conjugate {
   Matrix coefficients(const Communicator& comm, Matrix latent) const;
   /// Turns gradients in c, as columns, into gradients in z.
   Matrix pull_back(const Communicator& comm, Matrix gradient) const;
-  /// Turns lower(curvature) in c into one in z.
+  /// Turns lower(curvature) in c into one in z. Collective over the row ranks.
   Matrix pull_back_curvature(Matrix curvature) const;
   Matrix latent(Matrix coefficients) const;
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <numbers>
 
 #include "inference/hamiltonian.hpp"
@@ -72,7 +73,7 @@ class Corrector {
     // Walls make the mode's curvature far too narrow; the particles' own spread shows it.
     Matrix white = metric_->white(latent);
     const double spread = dot(white.flat(), white.flat()) / double(white.flat().size());
-    if (spread > 2 && metric_->refit(ranks(), white, count_, double(count_))) {
+    if (spread > 2 && metric_->refit(target_.row_ranks(), white, count_, double(count_))) {
       white = metric_->white(latent);
     }
     chains_ = evaluate(std::move(white), metric_.get());
@@ -92,7 +93,7 @@ class Corrector {
         session.reporter.progress(task, static_cast<std::size_t>(at_.kept), length());
       }
       const Mixing mixing = worst_mixing();
-      const bool good = mixing.rhat <= rhat_limit &&
+      const bool good = mixing.rhat <= rhat_limit && mixing.apart <= apart_limit &&
                         mixing.ess >= std::max(100.0, static_cast<double>(options_.draws));
       if (good || !next_round(mixing)) return finish(mixing, good);
     }
@@ -186,7 +187,7 @@ class Corrector {
     const double room = std::floor((budget_ - at_.evaluations) / each);
     if (room < at_.thinning) return false;
     if (!target_.model().shape().unimodal) {
-      Particles latent = evaluate(metric_->latent(ranks(), chains_.position), nullptr);
+      Particles latent = evaluate(metric_->latent(target_.row_ranks(), chains_.position), nullptr);
       if (const std::size_t moved = restart_stragglers(latent); moved > 0) {
         at_.restarted += static_cast<double>(moved);
         chains_ = evaluate(metric_->white(std::move(latent.position)), metric_.get());
@@ -195,10 +196,10 @@ class Corrector {
         return true;
       }
     }
-    const Matrix latent = metric_->latent(Communicator::self(), chains_.position);
+    const Matrix latent = metric_->latent(target_.row_ranks(), chains_.position);
     const double effective = std::max(mixing.ess, static_cast<double>(count_));
     const bool refitted =
-        trajectory().steps > 2 && metric_->refit(ranks(), kept_, count_, effective);
+        trajectory().steps > 2 && metric_->refit(target_.row_ranks(), kept_, count_, effective);
     if (refitted) chains_ = evaluate(metric_->white(latent), metric_.get());
     if (at_.round >= (refitted ? 2 : 1)) at_.thinning = std::min(2 * at_.thinning, room);
     ++at_.round;
@@ -220,13 +221,14 @@ class Corrector {
     for (std::size_t j = 0; j < squares.size(); ++j) {
       traces(0, j) = residuals_.flat()[j] - squares[j] / 2;
     }
-    Mixing worst{1, INFINITY};
+    Mixing worst{1, std::numeric_limits<double>::infinity()};
     const Range mine = ranks().share(traces.rows());
     for (std::size_t k = mine.first; k < mine.end(); ++k) {
       const Mixing one = diagnose(ConstView(&traces(k, 0), length(), count_));
-      worst = {std::max(worst.rhat, one.rhat), std::min(worst.ess, one.ess)};
+      worst = {std::max(worst.rhat, one.rhat), std::min(worst.ess, one.ess),
+               std::max(worst.apart, one.apart)};
     }
-    return {ranks().max(worst.rhat), ranks().min(worst.ess)};
+    return {ranks().max(worst.rhat), ranks().min(worst.ess), ranks().max(worst.apart)};
   }
 
   Corrected finish(const Mixing& mixing, bool converged) const {

@@ -8,8 +8,8 @@
 namespace featureflow {
 
 /// The corrector stops once the worst R-hat is at most this, and the least effective sample size
-/// at least the number of draws, or 100.
-inline constexpr double rhat_limit = 1.05;
+/// at least the number of draws, or 100, and no chain lies further apart than this.
+inline constexpr double rhat_limit = 1.05, apart_limit = 2;
 
 struct Corrected {
   Matrix latent;  ///< size x draws

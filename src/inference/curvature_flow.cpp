@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+#include <limits>
 
 #include "numerics/blas.hpp"
 #include "numerics/random.hpp"
@@ -91,7 +91,8 @@ class Flow {
   void start() {
     const Particles fallback = mode_ != nullptr ? mode_->point : target_.finite_start();
     const std::size_t n = state_.rows(), count = state_.cols();
-    modes_ = {Matrix(n, count), Matrix(n, count), Matrix(1, count, -INFINITY)};
+    modes_ = {Matrix(n, count), Matrix(n, count),
+              Matrix(1, count, -std::numeric_limits<double>::infinity())};
     if (mode_ == nullptr) {
       const auto draw = [&](Range group) {
         modes_.set_columns(group.first, target_.evaluate(noise(Purpose::start, 0, group)));

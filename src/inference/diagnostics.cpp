@@ -82,7 +82,11 @@ Mixing diagnose(ConstView trace) {
   const double median = rank_normalise(bulk.flat());
   for (double& value : folded.flat()) value = std::abs(value - median);
   rank_normalise(folded.flat());
+  const Matrix means = mean_column(bulk);
   Mixing result = mixing_of(std::move(bulk));
+  for (std::size_t c = 0; c < chains; ++c) {
+    result.apart = std::max(result.apart, std::abs(means(c, 0) + means(chains + c, 0)) / 2);
+  }
   result.rhat = std::max(result.rhat, mixing_of(std::move(folded)).rhat);
   return result;
 }

@@ -7,6 +7,8 @@ namespace featureflow {
 struct Mixing {
   double rhat = 1;  ///< the larger of the bulk's and the folded draws'
   double ess = 0;   ///< of the bulk
+  /// The farthest chain's mean normal score. Among many chains, R-hat overlooks a single stuck one.
+  double apart = 0;
 };
 
 /// Rank-normalised split R-hat and effective sample size (Vehtari, Gelman, Simpson, Carpenter and

@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
+#include "featureflow/error.hpp"
 #include "inference/corrector.hpp"
 #include "inference/learning.hpp"
 #include "inference/monte_carlo_flow.hpp"
@@ -13,6 +15,35 @@
 
 namespace featureflow {
 namespace {
+
+constexpr const char* uncorrected =
+    "the monte-carlo sampler has no corrector, so its error bars are not vouched for; "
+    "sampler.method = \"calibrated\" has one";
+
+// Ranks repeat some algebra and branch on it, so they must all round it the same way.
+void require_same_arithmetic(const Communicator& comm) {
+  std::string first = blas_description();
+  comm.broadcast(first);
+  comm.agree([&] {
+    if (first == blas_description()) return;
+    throw InputError(fmt::format(
+        "ranks 0 and {} round differently ({}, against {}); ask for nodes of one kind, or set "
+        "OPENBLAS_CORETYPE to one that all of them have",
+        comm.rank(), first, blas_description()));
+  });
+}
+
+void note_fit(Model::Fit fit, const Conditions& conditions, Inference& result, Reporter& log) {
+  for (std::size_t c = 0; c < fit.misfit.size(); ++c) {
+    if (!(fit.misfit[c] > 4 && std::isfinite(fit.misfit[c]))) continue;
+    log.warn(fmt::format(
+        "the draws miss condition '{}' by {:.1f} times its noise; raise or learn that noise, learn "
+        "the length scale and variance, or look for outliers",
+        conditions.items[c].name, std::sqrt(fit.misfit[c])));
+  }
+  result.diagnostics.set("log_likelihood", std::move(fit.log_likelihood));
+  result.diagnostics.set("misfit", std::move(fit.misfit));
+}
 
 void note_corrector(const Corrected& corrected, std::size_t chains, Inference& result,
                     Reporter& log) {
@@ -33,9 +64,11 @@ void note_corrector(const Corrected& corrected, std::size_t chains, Inference& r
   if (!corrected.converged) {
     log.warn(fmt::format(
         "the draws have not converged: R-hat is {:.3f} (at most {} is wanted) and the effective "
-        "sample size {:.0f}, after {} gradient evaluations a chain; raise sampler.budget, soften "
+        "sample size {:.0f}{}, after {} gradient evaluations a chain; raise sampler.budget, soften "
         "the sharpest conditions, or add data if the posterior has several modes",
-        corrected.mixing.rhat, rhat_limit, corrected.mixing.ess, corrected.evaluations));
+        corrected.mixing.rhat, rhat_limit, corrected.mixing.ess,
+        corrected.mixing.apart > apart_limit ? ", and a chain lies apart" : "",
+        corrected.evaluations));
   }
 }
 
@@ -74,6 +107,7 @@ Matrix sample(const Target& target, const SamplerOptions& options, Session& sess
   if (!target.model().guided()) {
     const Phase phase(session.reporter, "flow");
     result.converged = calibrated;
+    if (!calibrated) session.reporter.warn(uncorrected);
     result.log_evidence = target.conjugate().log_evidence();
     result.log_evidence_se = 0;
     return normal_columns(target.size(), options.draws, options.seed, Purpose::draw);
@@ -89,8 +123,7 @@ Matrix sample(const Target& target, const SamplerOptions& options, Session& sess
   session.reporter.warn(
       calibrated ? "areal maxima and minima cannot be sampled exactly: the draws fit them, but "
                    "their spread is approximate"
-                 : "the monte-carlo sampler has no corrector, so its error bars may be wrong; "
-                   "sampler.method = \"calibrated\" has one");
+                 : uncorrected);
   return std::move(flow.latent);
 }
 
@@ -111,6 +144,7 @@ Record history_of(const Learned& learned, const Unknowns& unknowns) {
 }  // namespace
 
 Inference infer(const Settings& settings, const Conditions& conditions, Session& session) {
+  require_same_arithmetic(session.comm);
   const Unknowns unknowns(settings.learning, settings.prior, conditions);
   const bool learns_mean = unknowns.has(Unknowns::Kind::mean);
   ModelFactory factory(settings, conditions, learns_mean, session);
@@ -122,8 +156,8 @@ Inference infer(const Settings& settings, const Conditions& conditions, Session&
   const Model& model = target.model();
   const Hyperparameters& theta = target.theta();
   const std::size_t features = model.basis()->size();
-  const bool resolved =
-      factory.planner().review(learned.plan, theta.prior, learned.information, session.reporter);
+  const bool resolved = factory.planner().review(learned.plan, model, theta.prior,
+                                                 learned.information, session.reporter);
 
   Inference result{.noise_scales = theta.noise_scales, .history = history_of(learned, unknowns)};
   const Matrix coefficients =
@@ -133,10 +167,9 @@ Inference infer(const Settings& settings, const Conditions& conditions, Session&
                   Matrix(coefficients.view().row_range(0, features))};
   result.offsets = Matrix(
       coefficients.view().row_range(features, model.size() - features - (learns_mean ? 1 : 0)));
-  Model::Fit fit = model.fit(
-      columns_of(coefficients, {0, std::min<std::size_t>(coefficients.cols(), 64)}), theta);
-  result.diagnostics.set("log_likelihood", std::move(fit.log_likelihood));
-  result.diagnostics.set("misfit", std::move(fit.misfit));
+  const ConstView some =
+      columns_of(coefficients, {0, std::min<std::size_t>(coefficients.cols(), 64)});
+  note_fit(model.fit(some, theta), conditions, result, session.reporter);
   return result;
 }
 

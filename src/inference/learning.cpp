@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "domain/chart.hpp"
 #include "numerics/blas.hpp"
@@ -13,26 +14,18 @@ namespace {
 
 // Far from the answer, a box's sines find the length scale as well as the mask's eigenfunctions
 // would, and spare an eigensolve in each round. Not so for a differential equation.
-bool wants_pilot(const Lesson& lesson, const Conditions& conditions) {
-  const auto second_order = [](const Condition& condition) {
-    std::vector<Probe> probes;
-    if (const auto* rows = std::get_if<GaussianRows>(&condition.rows)) probes = rows->probes;
-    if (const auto* rows = std::get_if<std::shared_ptr<const Likelihood>>(&condition.rows)) {
-      probes = (*rows)->probes();
-    }
-    return std::ranges::any_of(probes, [](Probe probe) { return probe.total_order() > 1; });
-  };
+bool wants_pilot(const Lesson& lesson) {
   const Settings& settings = lesson.settings;
   return settings.basis.kind == BasisKind::laplacian && !settings.basis.features &&
          settings.learning.scheme == Scheme::evidence &&
          lesson.unknowns.has(Unknowns::Kind::lengthscale) &&
-         Chart(settings.domain).stretch() < 1.5 &&
-         std::ranges::none_of(conditions.items, second_order);
+         Chart(settings.domain).stretch() < 1.5 && lesson.factory.planner().highest_order() < 2;
 }
 
 // With nothing to learn, a round only checks that the basis is fine enough for the conditions.
 Outcome sizing_round(const Lesson& lesson, Learned& learned) {
-  if (!lesson.factory.planner().automatic_size()) return {.settled = true};
+  const bool corrected = lesson.settings.sampler.method == Method::calibrated;
+  if (!corrected && !lesson.factory.planner().automatic_size()) return {.settled = true};
   const Prior& prior = lesson.settings.prior;
   const ModelPointer model = lesson.factory.model(learned.plan, prior);
   Matrix coefficients = model->centre(prior);
@@ -112,8 +105,9 @@ SamplerOptions Lesson::round_options(std::size_t round) const {
 double measure_information(const Model& model, const Hyperparameters& theta,
                            ConstView coefficients) {
   const std::optional<double> volume = model.basis()->volume();
-  if (!volume) return 0;
-  const std::size_t size = model.basis()->size(), finest = size / 10 + 1;
+  // An orthonormal mode's square averages one over the volume. Other bases have equal scales, and
+  // their squares add up to the prior's variance.
+  const std::size_t size = model.basis()->size(), finest = volume ? size / 10 + 1 : size;
   double total = 0;
   const auto add_finest = [&](const Matrix& gram, double noise) {
     for (std::size_t j = size - finest; j < size; ++j) total += gram(j, j) / (noise * noise);
@@ -121,6 +115,7 @@ double measure_information(const Model& model, const Hyperparameters& theta,
   for (const auto& [c, quadratic] : model.exact())
     add_finest(*quadratic.gram, theta.noise_scales[c]);
   if (model.guided()) add_finest(*model.curvature(coefficients, theta), 1);
+  if (!volume) return std::pow(model.basis()->scale(theta.prior)[0], 2) * total;
   return theta.prior.variance * *volume * total / static_cast<double>(finest);
 }
 
@@ -137,7 +132,7 @@ Learned learn(const Lesson& lesson) {
   if (session.state.has("learning")) {
     learned = Learned::restore(session.state.group("learning"));
   } else {
-    const bool pilot = wants_pilot(lesson, lesson.factory.conditions());
+    const bool pilot = wants_pilot(lesson);
     learned.plan = planner.plan(pilot ? BasisKind::sine : kind, lesson.settings.prior, 0);
     learned.record(learned.plan.features);
   }

@@ -78,10 +78,13 @@ bool Metric::refit(const Communicator& comm, ConstView white, std::size_t chains
   // Two halves of the chains differ by the estimate's own noise: Ledoit and Wolf's shrinkage.
   Matrix one(n, n), covariance(n, n);
   const double share = static_cast<double>(chains) / static_cast<double>(white.cols() * 2 * half);
-  for (std::size_t first = 0; first < white.cols(); first += chains) {
+  for (std::size_t first = comm.rank() * chains; first < white.cols();
+       first += comm.size() * chains) {
     add_outer(columns_of(centred, {first, half}), Op::plain, one, share);
     add_outer(columns_of(centred, {first + half, half}), Op::plain, covariance, share);
   }
+  sum_lower(comm, one);
+  sum_lower(comm, covariance);
   const double noise = distance(covariance, one, 1, 0);
   add(one, covariance);
   const double signal = distance(covariance, one, 0, 1);
@@ -91,9 +94,11 @@ bool Metric::refit(const Communicator& comm, ConstView white, std::size_t chains
   for (double& value : covariance.flat()) value *= trust;
   add_diagonal(covariance, 1 - trust);
   if (!spread_cholesky(comm, covariance)) return false;
-  Matrix factor = root_, precision(n, n);
-  solve_right(covariance, Op::transposed, factor);
-  add_outer(factor, Op::plain, precision);
+  Matrix factor = transpose(root_), precision(n, n);
+  spread_solve(comm, covariance, Op::plain, factor);
+  const Range mine = comm.share(n);
+  add_outer(factor.view().row_range(mine.first, mine.count), Op::transposed, precision);
+  sum_lower(comm, precision);
   if (!spread_cholesky(comm, precision)) return false;
   centre_ = latent(comm, std::move(shift));
   root_ = std::move(precision);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <exception>
 #include <limits>
 #include <numeric>
 
@@ -79,13 +80,24 @@ Matrix Model::centre(const Prior& prior) const {
 Particles Model::evaluate(Matrix coefficients, const Hyperparameters& theta, Wanted wanted) const {
   const std::size_t particles = coefficients.cols();
   const std::size_t slopes = wanted == Wanted::value ? 0 : size_;
-  Matrix packed(slopes + 1, particles);
+  Matrix packed(slopes + 2, particles);  // gradients, values, and whether a likelihood threw
   Tally tally{.gradient = packed.view().row_range(0, slopes)};
   if (wanted != Wanted::gradient) tally.log_likelihood = packed.row(slopes);
-  for (const auto& [condition, term] : guided_) {
-    term->evaluate(coefficients, strictness(theta, condition), tally);
+  std::exception_ptr failure;
+  try {
+    for (const auto& [condition, term] : guided_) {
+      term->evaluate(coefficients, strictness(theta, condition), tally);
+    }
+  } catch (const std::exception&) {
+    failure = std::current_exception();
+    packed(slopes + 1, 0) = 1;
   }
   row_ranks_.sum(packed.flat());
+  if (packed(slopes + 1, 0) > 0) {
+    row_ranks_.agree([&] {
+      if (failure) std::rethrow_exception(failure);
+    });
+  }
 
   const Vector squares = column_dots(tally.gradient, tally.gradient);
   for (std::size_t j = 0; j < particles; ++j) {
@@ -112,9 +124,11 @@ std::shared_ptr<const Matrix> Model::curvature(ConstView coefficients,
     return constant_curvature_.second;
   }
   auto gram = std::make_shared<Matrix>(size_, size_);
-  for (const Guided& guided : guided_) {
-    guided.term->observation().add_gram(weights_of(guided, coefficients, theta), *gram);
-  }
+  row_ranks_.agree([&] {
+    for (const Guided& guided : guided_) {
+      guided.term->observation().add_gram(weights_of(guided, coefficients, theta), *gram);
+    }
+  });
   sum_lower(row_ranks_, *gram);
   if (shape_.constant_curvature) constant_curvature_ = {theta.noise_scales, gram};
   return gram;

@@ -41,7 +41,10 @@ EigenbasisPointer ModelFactory::cached_eigenbasis(const EigenRequest& request) c
   if (stored.entries().empty()) return nullptr;
   try {
     EigenbasisPointer cached = restore_eigenbasis(stored);
-    if (fits(*cached, settings_.domain, request)) return cached;
+    // A fixed number of modes would be spread too thin over a much wider padding.
+    const bool thin = settings_.basis.features && has_open_edge(settings_.domain) &&
+                      padding_of(*cached) > 2 * request.padding;
+    if (!thin && fits(*cached, settings_.domain, request)) return cached;
     session_.reporter.info("the cached eigenbasis does not fit this problem; computing another");
   } catch (const InputError& error) {
     session_.reporter.info(std::string("computing another eigenbasis: ") + error.what());

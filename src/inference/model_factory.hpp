@@ -13,7 +13,6 @@ class ModelFactory {
                Session& session);
 
   const BasisPlanner& planner() const { return planner_; }
-  const Conditions& conditions() const { return conditions_; }
 
   /// Makes sure that the eigenbasis covers the plan. True if one already in use had to be replaced.
   bool prepare(const BasisPlan& plan);

@@ -60,12 +60,6 @@ void require_trend_on_grid(const Expression& mean, const Settings& settings, Ran
   }
 }
 
-std::vector<Probe> probes_in(const Condition& condition) {
-  if (const auto* gaussian = std::get_if<GaussianRows>(&condition.rows)) return gaussian->probes;
-  const auto* likelihood = std::get_if<std::shared_ptr<const Likelihood>>(&condition.rows);
-  return likelihood != nullptr ? (*likelihood)->probes() : std::vector<Probe>(1);
-}
-
 /// Reads every condition's rows, split over the ranks, and only then makes the conditions: whether
 /// to replicate depends on how many rows all of them keep.
 class Loader {
@@ -145,7 +139,7 @@ class Loader {
     condition.name = specs_[c].name;
     if (!setup_.settings.prior.trend) return;
     comm_.agree([&] {
-      for (const Probe probe : probes_in(condition)) {
+      for (const Probe probe : condition.probes()) {
         require_trend(mean_, setup_.settings, condition.points, probe, "a row of " + label(c));
       }
     });

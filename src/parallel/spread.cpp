@@ -74,6 +74,20 @@ void spread_solve(const Communicator& comm, ConstView lower, Op op, Matrix& b) {
   b = transpose(ConstView(joined.data(), b.cols(), b.rows()));
 }
 
+void spread_whiten(const Communicator& comm, ConstView lower, Matrix& a) {
+  // Two solves ignore the symmetry and so cost twice as much, which takes three ranks to repay.
+  if (comm.size() < 3 || a.rows() < smallest_spread) {
+    whiten_symmetric(lower, a);
+    return;
+  }
+  for (std::size_t i = 0; i < a.rows(); ++i) {
+    for (std::size_t j = 0; j < i; ++j) a(j, i) = a(i, j);
+  }
+  spread_solve(comm, lower, Op::plain, a);
+  a = transpose(a);
+  spread_solve(comm, lower, Op::plain, a);
+}
+
 InverseSummary spread_inverse(const Communicator& comm, ConstView lower,
                               std::span<const ConstView> symmetric, std::span<const double> scale) {
   const std::size_t n = lower.rows();

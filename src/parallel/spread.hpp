@@ -16,6 +16,9 @@ namespace featureflow {
 /// b = op(lower)^-1 b, each rank solving for a share of the columns.
 void spread_solve(const Communicator& comm, ConstView lower, Op op, Matrix& b);
 
+/// lower(a) = lower^-1 a lower^-T
+void spread_whiten(const Communicator& comm, ConstView lower, Matrix& a);
+
 /// What an evidence gradient needs of the inverse C of lower lower^T.
 struct InverseSummary {
   Vector diagonal;

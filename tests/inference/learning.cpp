@@ -32,7 +32,7 @@ double exact_evidence(Settings settings, const Hyperparameters& theta, const Sam
 
 // By a search over length scales alone.
 double best_evidence(Settings settings, const Sample& data, double noise) {
-  double best = -INFINITY;
+  double best = -HUGE_VAL;
   for (int i = 0; i < 100; ++i) {
     settings.prior.lengthscales[0].value = 0.3 * std::pow(1.02, i);
     best = std::max(best, Exact::regression(settings, data, noise).log_evidence);

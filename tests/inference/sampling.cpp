@@ -1,7 +1,8 @@
 #include <algorithm>
 
+#include "condition/likelihoods.hpp"
 #include "featureflow/featureflow.hpp"
-#include "inference/diagnostics.hpp"
+#include "inference/corrector.hpp"
 #include "inference/problems.hpp"
 #include "support/catch.hpp"
 
@@ -307,6 +308,10 @@ TEST_CASE("diagnostics match an autoregression's, and see a chain apart") {
   }
   CHECK(diagnose(shifted).rhat > 1.05);
   CHECK(diagnose(widened).rhat > 1.05);
+  Matrix many = normal_columns(16, 128, 2, Purpose::start);
+  CHECK(diagnose(many).apart < apart_limit);
+  for (std::size_t t = 0; t < many.rows(); ++t) many(t, 5) += 10;
+  CHECK(diagnose(many).apart > apart_limit);
   CHECK(diagnose(Matrix(10, 4, 1.0)).ess == 0);
 }
 
@@ -315,4 +320,53 @@ TEST_CASE("the library refuses one rank's bad rows on every rank", "[mpi]") {
   Process process(line.settings.domain, line.settings.prior);
   process.observe("gauge", column({line.comm.root() ? 9.0 : 1.0}), {0.0}, {0.1});
   CHECK_THROWS_WITH(process.sample(MPI_COMM_WORLD), Says("'gauge': point 0 is outside"));
+}
+
+TEST_CASE("a likelihood that throws on one rank stops them all", "[mpi]") {
+  Line line;
+  line.typed({1.0, 2.0}, [](std::size_t row, double f) -> Terms {
+    if (row == 1) throw std::out_of_range("no such row");
+    return {-f * f, -2 * f, 2};
+  });
+  CHECK_THROWS_WITH(line.run(), Says("no such row"));
+}
+
+TEST_CASE("precise Student-t rows far from the prior's mean match a quadrature") {
+  Line line;
+  line.settings.sampler.draws = 2000;
+  const Vector values{2.0, 2.01, 1.99, 2.02, -3.0};
+  line.conditions.items.push_back(
+      {"t", Matrix(5, 1, 2.0), student_t_likelihood(values, Vector(5, 0.01), 4)});
+  double mass = 0, first = 0, second = 0;
+  for (int i = 0; i < 4000; ++i) {
+    const double f = 1.8 + 1e-4 * i;
+    double density = std::exp(-std::pow(f - 0.2, 2) / 3) / std::sqrt(3 * std::numbers::pi);
+    for (const double y : values) density *= 37.5 * std::pow(1 + std::pow((y - f) / 0.02, 2), -2.5);
+    mass += density;
+    first += density * f;
+    second += density * f * f;
+  }
+  const double mean = first / mass, sd = std::sqrt(second / mass - mean * mean);
+  const Inference result = line.run();
+  Matrix draws = result.field.evaluate(column({2.0}));
+  add_to_columns(column({mean}), draws, -1);
+  CHECK(result.converged);
+  CHECK(std::abs(mean_column(draws)(0, 0)) < 0.1 * sd);
+  CHECK(std::sqrt(dot(draws.flat(), draws.flat()) / 2000) == Approx(sd).epsilon(0.08));
+  CHECK(result.log_evidence == Approx(std::log(1e-4 * mass)).margin(0.1));
+}
+
+TEST_CASE("a basis too coarse for precise rows does not claim convergence", "[mpi]") {
+  Line line;
+  const Sample data(200, 0.02);
+  line.gaussian(data.x, data.y, 0.002);
+  SECTION("of a fixed size") {
+    line.settings.basis.features = 12;
+  }
+  SECTION("on a coarse grid") {
+    line.settings.basis.kind = BasisKind::dense;
+    line.settings.domain = Domain({Axis::uniform("x", 0, 5, 6)});
+  }
+  CHECK_FALSE(line.run().converged);
+  CHECK_THAT(line.log.warnings, Says("leave out detail") && Says("miss condition 'gaussian'"));
 }

@@ -71,6 +71,11 @@ TEST_CASE("spread algebra matches LAPACK's on one rank", "[mpi]") {
   CHECK(summary.diagonal[n / 2] == Approx(inverse(n / 2, n / 2)));
   CHECK(summary.traces[0] == Approx(4 * dot(inverse.flat(), other.flat())));
 
+  Matrix white = lower_part(a), identity(n, n);
+  add_diagonal(identity, 1);
+  spread_whiten(comm, spread, white);
+  CHECK(relative_error(lower_part(white), identity) < 1e-12);
+
   Matrix summed = a, indefinite = a;
   sum_lower(comm, summed);
   CHECK(summed(n - 1, 1) == Approx(static_cast<double>(comm.size()) * a(n - 1, 1)));
