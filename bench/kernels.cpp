@@ -12,6 +12,8 @@
 #include "altimetry/sea_state.hpp"
 #include "altimetry/simd.hpp"
 #include "altimetry/survey.hpp"
+#include "basis/decoder.hpp"
+#include "basis/fourier.hpp"
 #include "numerics/blas.hpp"
 
 namespace {
@@ -151,6 +153,38 @@ void bench_echoes(const Machine& machine) {
   }
 }
 
+/// Decoding and its adjoint along tracks, for the paper's 512 Fourier features and 50 particles.
+void bench_decoder(const Machine& machine) {
+  constexpr std::size_t features = 512, particles = 50, pass = 4000;
+  const Domain plane({Axis::uniform("x", 0, 1500, 2), Axis::uniform("y", 0, 1200, 2)});
+  Matrix points(shots, 2);
+  for (std::size_t i = 0; i < shots; ++i) {
+    const std::size_t number = i / pass;
+    points(i, 1) = 0.26 * static_cast<double>(i % pass);
+    points(i, 0) = 60 * static_cast<double>(number) + 0.45 * points(i, 1);
+  }
+  const BasisPointer basis = fourier_basis(plane, {Kernel::rbf, {{75}}}, features, 1);
+  const std::array probes{Probe{}};
+  double weights = 0;
+  for (const Panel& panel : basis->design(points, probes)) {
+    weights += static_cast<double>(panel.nodes * features);
+    for (const Stencil& stencil : panel.stencils) {
+      weights += static_cast<double>(stencil.weights.flat().size());
+    }
+  }
+  const Decoder decoder(basis, points, probes);
+  const Matrix coefficients = normal_columns(features, particles, 1, Purpose::start);
+  Matrix gradient(features, particles);
+  const double seconds = best_seconds(20, [&] {
+    decoder.sweep(coefficients, gradient,
+                  [](auto, View values, View slopes) { copy(values, slopes); });
+  });
+  fmt::print("  {:<44}{:9.2f} ms  {}; {:.0f} times less arithmetic than rows x features\n",
+             "decoder and adjoint, 50 particles", 1e3 * seconds,
+             machine.share(4 * weights * particles, 8 * weights, seconds),
+             shots * features / weights);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -160,5 +194,6 @@ int main(int argc, char** argv) {
   fmt::print("{}: DGEMM {:.1f} GFLOP/s, memory {:.1f} GB/s\n", blas_description(),
              machine.flops / 1e9, machine.bytes / 1e9);
   bench_echoes(machine);
+  bench_decoder(machine);
   MPI_Finalize();
 }

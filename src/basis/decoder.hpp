@@ -15,7 +15,7 @@ class Decoder {
       std::function<void(std::span<const std::uint32_t> rows, View values, View slopes)>;
 
   /// Bytes of node features worth keeping between passes; any more are recomputed in each.
-  static constexpr std::size_t default_keep = std::size_t{512} << 20;
+  static constexpr std::size_t default_keep = std::size_t{384} << 20;
 
   Decoder(BasisPointer basis, ConstView points, std::span<const Probe> probes,
           std::size_t keep = default_keep);

@@ -1,6 +1,7 @@
 #include "cli/process.hpp"
 
 #include <hdf5.h>
+#include <malloc.h>
 #include <sched.h>
 #include <unistd.h>
 
@@ -84,6 +85,10 @@ void print(const Outcome& outcome) {
 Process::Process(int& argc, char**& argv) {
   if (narrowed) sched_setaffinity(0, sizeof(allowed_cores), &allowed_cores);
   default_to_one_blas_thread();
+  // Matrices of some megabytes come and go on every step; fresh pages for each would cost every
+  // rank as much as its share of a factorisation.
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 128 << 20);
   skip_needless_probing();
   // Every file is closed by its owner. HDF5's own clean-up, at exit or in MPI_Finalize if MPI
   // starts first, would crash on a file that a full disk kept from closing.

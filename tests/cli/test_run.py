@@ -4,6 +4,7 @@ import os
 import pty
 import re
 import shutil
+import signal
 import subprocess
 
 import h5py
@@ -119,7 +120,7 @@ def test_a_terminal_gets_a_bar(folder, ranks):
     shown = ""
     while "left" not in shown:
         shown += os.read(ours, 1000).decode()
-    process.terminate()
+    process.send_signal(signal.SIGUSR1)
     finish(process)
     os.close(ours)
     assert re.search(r"\r[^\n]+ \[[#-]+\] +\d+%, \S+ \w+ left", shown)

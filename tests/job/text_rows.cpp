@@ -33,8 +33,7 @@ TEST_CASE("a table reads the same however it was saved", "[mpi]") {
         "lon,lat,sla\r-9.125,41.5,0.125\r-8,42.25,-1234.5\r",
         "sep=;\nlon;lat;sla\n-9,125;41,5;0,125\n-8;42,25;-1.234,5\n;;\n",
         "lon\tlat\tnote\tsla\n-9.125\t41.5\t\t0.125\n352\t42.25\ta, b\t-1234.5\n",
-        "Gauges, 2022\nlat,41\n\nLongitude, LATITUDE , SLA\n\n-9.125, 41.5, "
-        "0.125\n-8,42.25,-1234.5,,\n",
+        "A, 22\nlat,41\n\nLongitude, LATITUDE , SLA\n\n-9.125, 41.5, 0.125\n-8,42.25,-1234.5,,\n",
         "\"sla\",\"a\nb\",lon,lat\n\"0.125\",\"x,\"\"\ny\",-9.125,41.5\n\"-1,234.5\",,-8,42.25\n",
         "# lon lat sla\n  -9.125   41.5  1.25e-1\n# a remark\n-8\t42.25 -1234.5\n",
         "lon (deg E)  lat [deg]  sla (m)\n-9.125 41.5 0.125\n-8 42.25 -1234.5\n",
