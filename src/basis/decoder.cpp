@@ -57,43 +57,43 @@ ConstView Decoder::features_of(std::size_t panel, Matrix& scratch) const {
   return features;
 }
 
-void Decoder::decode(const Panel& panel, const Run& run, ConstView nodal, View values) const {
-  std::size_t at = 0;
+template <class Visit>
+void Decoder::each_strip(const Panel& panel, const Run& run, const Visit& visit) const {
+  std::size_t line = 0;
   for (std::size_t k = 0; k < probes_; ++k) {
     for (const Piece& piece : run.pieces) {
       const Stencil& stencil = panel.stencils[piece.stencil];
       const std::size_t first = k * stencil.rows.size() + piece.first;
+      const std::span<const std::uint32_t> nodes = stencil.nodes;
       if (stencil.weights.empty()) {
-        for (std::size_t i = 0; i < piece.count; ++i) {
-          std::ranges::copy(nodal.row(stencil.nodes[first + i]), values.row(at + i).begin());
-        }
+        visit(line, piece.count, nodes.subspan(first, piece.count), ConstView());
       } else {
-        gather_product(stencil.weights.view().row_range(first, piece.count), stencil.nodes, nodal,
-                       values.row_range(at, piece.count));
+        visit(line, piece.count, nodes, stencil.weights.view().row_range(first, piece.count));
       }
-      at += piece.count;
+      line += piece.count;
     }
   }
 }
 
-void Decoder::encode(const Panel& panel, const Run& run, ConstView slopes, View nodal) const {
-  std::size_t at = 0;
-  for (std::size_t k = 0; k < probes_; ++k) {
-    for (const Piece& piece : run.pieces) {
-      const Stencil& stencil = panel.stencils[piece.stencil];
-      const std::size_t first = k * stencil.rows.size() + piece.first;
-      if (stencil.weights.empty()) {
-        for (std::size_t i = 0; i < piece.count; ++i) {
-          const std::span<double> sum = nodal.row(stencil.nodes[first + i]);
-          std::ranges::transform(sum, slopes.row(at + i), sum.begin(), std::plus<>());
-        }
-      } else {
-        scatter_product(stencil.weights.view().row_range(first, piece.count), stencil.nodes,
-                        slopes.row_range(at, piece.count), nodal);
-      }
-      at += piece.count;
+void Decoder::decode(const Panel& panel, const Run& run, ConstView nodal, View values) const {
+  each_strip(panel, run, [&](std::size_t line, std::size_t count, auto nodes, ConstView weights) {
+    if (!weights.empty())
+      return gather_product(weights, nodes, nodal, values.row_range(line, count));
+    for (std::size_t i = 0; i < count; ++i) {
+      std::ranges::copy(nodal.row(nodes[i]), values.row(line + i).begin());
     }
-  }
+  });
+}
+
+void Decoder::encode(const Panel& panel, const Run& run, ConstView slopes, View nodal) const {
+  each_strip(panel, run, [&](std::size_t line, std::size_t count, auto nodes, ConstView weights) {
+    if (!weights.empty())
+      return scatter_product(weights, nodes, slopes.row_range(line, count), nodal);
+    for (std::size_t i = 0; i < count; ++i) {
+      const std::span<double> sum = nodal.row(nodes[i]);
+      std::ranges::transform(sum, slopes.row(line + i), sum.begin(), std::plus<>());
+    }
+  });
 }
 
 void Decoder::sweep(ConstView coefficients, View gradient, const Visitor& visit) const {

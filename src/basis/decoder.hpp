@@ -49,6 +49,10 @@ class Decoder {
 
   static std::vector<Run> plan_runs(const Panel& panel);
   ConstView features_of(std::size_t panel, Matrix& scratch) const;
+  /// Visits each probe of each piece: its lines of the run, nodes, and weights (none: the
+  /// identity).
+  template <class Visit>
+  void each_strip(const Panel& panel, const Run& run, const Visit& visit) const;
   void decode(const Panel& panel, const Run& run, ConstView nodal, View values) const;
   void encode(const Panel& panel, const Run& run, ConstView slopes, View nodal) const;
   std::optional<std::vector<Root>> roots_of(const Panel& panel, ConstView weights,

@@ -12,8 +12,6 @@ namespace {
 
 using Kind = Unknowns::Kind;
 
-const double lengthscale_reach = std::log(1.4);
-
 Particles better(Particles a, Particles b) {
   return log_density(b)[0] > log_density(a)[0] ? std::move(b) : std::move(a);
 }
@@ -62,7 +60,7 @@ double laplace_evidence(const Lesson& lesson, const BasisPlan& plan, const Vecto
 
 // How far one round may move an unknown.
 double reach(Kind kind, bool guided) {
-  if (kind == Kind::lengthscale) return lengthscale_reach;
+  if (kind == Kind::lengthscale) return std::log(1.4);
   if (kind == Kind::mean) return guided ? 10 : 1e6;
   return std::log(guided ? 5.0 : 100.0);
 }
@@ -105,7 +103,7 @@ Outcome evidence_round(const Lesson& lesson, Learned& learned) {
     const double moved = std::abs(best.point[i] - start[i]);
     const bool lengthscale = unknowns.items()[i].kind == Kind::lengthscale;
     longest = std::max(longest, lengthscale ? moved : moved / 3);
-    outcome.bounded = outcome.bounded || (lengthscale && moved > 0.9 * lengthscale_reach);
+    outcome.bounded = outcome.bounded || moved > 0.9 * (upper[i] - start[i]);
   }
   // The expansion holds further where the curvature does not change.
   const bool steady = model->shape().constant_curvature && model->shape().unimodal;

@@ -35,7 +35,7 @@ struct Lesson {
 /// How a round ended.
 struct Outcome {
   bool settled = false;  ///< another round on the same basis would change nothing
-  bool bounded = false;  ///< a length scale went as far as this basis lets it
+  bool bounded = false;  ///< some unknown went as far as one round lets it
   bool last = false;     ///< the scheme is over, even if the basis now has to change
 };
 
