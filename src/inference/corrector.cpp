@@ -25,8 +25,7 @@ std::size_t default_budget(const Target& target, std::size_t chains) {
 // copies of the others. Returns how many.
 std::size_t restart_stragglers(Particles& particles) {
   const Vector density = log_density(particles);
-  const double spread = std::sqrt(static_cast<double>(particles.position.rows()) / 2);
-  const double least = std::ranges::max(density) - 25 - 8 * spread;
+  const double least = least_plausible(density, particles.position.rows());
   std::vector<std::size_t> good, poor;
   for (std::size_t j = 0; j < density.size(); ++j) (density[j] >= least ? good : poor).push_back(j);
   for (std::size_t k = 0; k < poor.size(); ++k) {

@@ -118,7 +118,7 @@ Matrix sample(const Target& target, const SamplerOptions& options, Session& sess
   const Phase phase(session.reporter, "flow");
   target.finite_start();
   FlowResult flow =
-      (calibrated ? polished_flow : monte_carlo_flow)(target, options.draws, options, session);
+      (calibrated ? polished_draws : monte_carlo_flow)(target, options.draws, options, session);
   result.diagnostics.set("guidance_energy", flow.guidance_energy);
   session.reporter.warn(
       calibrated ? "areal maxima and minima cannot be sampled exactly: the draws fit them, but "

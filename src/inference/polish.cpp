@@ -1,5 +1,7 @@
 #include "inference/polish.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -10,7 +12,7 @@
 namespace featureflow {
 namespace {
 
-constexpr std::size_t flow_steps = 100, polish_steps = 60;
+constexpr std::size_t flow_steps = 150, polish_steps = 60;
 
 // About the ratio of the prior's variance to the noise's, for one row.
 double row_curvature(const Target& target) {
@@ -91,6 +93,52 @@ FlowResult polished_flow(const Target& target, std::size_t particles, const Samp
   };
   groups.each(perturb, {&latent});
   return {std::move(latent), stored.number("energy")};
+}
+
+FlowResult polished_draws(const Target& target, std::size_t draws, const SamplerOptions& options,
+                          Session& session) {
+  constexpr std::size_t most_retries = 3;
+  Record& state = session.state;
+  if (!state.has("polished")) {
+    const FlowResult first = polished_flow(target, draws, options, session);
+    state.set("polished/latent", first.latent);
+    state.set("polished/energy", first.guidance_energy);
+    state.set("polished/counts", Vector{0, 0});
+  }
+  for (;;) {
+    Matrix latent = state.matrix("polished/latent");
+    const Vector density = log_density(target.evaluate(latent, Wanted::value));
+    const double least = least_plausible(density, target.size());
+    std::vector<std::size_t> poor;
+    for (std::size_t j = 0; j < draws; ++j) {
+      if (density[j] < least) poor.push_back(j);
+    }
+    const auto retries = static_cast<std::size_t>(state.vector("polished/counts").at(0));
+    double replaced = state.vector("polished/counts").at(1);
+    if (poor.empty() || retries == most_retries) {
+      if (replaced > 0 || !poor.empty()) {
+        session.reporter.warn(
+            fmt::format("{} draws ended in modes far below the best and were drawn "
+                        "again; {} such draws remain",
+                        replaced, poor.size()));
+      }
+      return {std::move(latent), state.number("polished/energy")};
+    }
+
+    SamplerOptions again = options;
+    again.seed = Random(options.seed, Purpose::start, 0, retries + 1)();
+    const Matrix fresh =
+        polished_flow(target, poor.size() + poor.size() / 2 + 4, again, session).latent;
+    const Vector fresh_density = log_density(target.evaluate(fresh, Wanted::value));
+    for (std::size_t j = 0; j < fresh.cols() && !poor.empty(); ++j) {
+      if (fresh_density[j] < least) continue;
+      copy(columns_of(fresh, {j, 1}), columns_of(latent, {poor.back(), 1}));
+      poor.pop_back();
+      ++replaced;
+    }
+    state.set("polished/latent", latent);
+    state.set("polished/counts", Vector{static_cast<double>(retries + 1), replaced});
+  }
 }
 
 }  // namespace featureflow

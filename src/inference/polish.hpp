@@ -13,4 +13,8 @@ bool needs_polish(const Target& target);
 FlowResult polished_flow(const Target& target, std::size_t particles, const SamplerOptions& options,
                          Session& session);
 
+/// `polished_flow` for the draws, with those that end in poor modes drawn again. Collective.
+FlowResult polished_draws(const Target& target, std::size_t draws, const SamplerOptions& options,
+                          Session& session);
+
 }  // namespace featureflow

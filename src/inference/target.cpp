@@ -62,6 +62,10 @@ Particles Target::finite_start() const {
   model_->blame_row(coefficients(draws));
 }
 
+double least_plausible(const Vector& densities, std::size_t dimensions) {
+  return std::ranges::max(densities) - 25 - 8 * std::sqrt(static_cast<double>(dimensions) / 2);
+}
+
 Vector log_density(const Particles& particles) {
   Vector result = column_dots(particles.position, particles.position);
   for (std::size_t j = 0; j < result.size(); ++j) result[j] = particles.value(0, j) - result[j] / 2;

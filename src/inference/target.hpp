@@ -43,4 +43,7 @@ class Target {
 /// log L - |z|^2 / 2 of each particle.
 Vector log_density(const Particles& particles);
 
+/// The least log density that draws from the same mode as the best of these would have.
+double least_plausible(const Vector& densities, std::size_t dimensions);
+
 }  // namespace featureflow
