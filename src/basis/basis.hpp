@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <optional>
 #include <span>
@@ -10,6 +11,9 @@
 #include "numerics/record.hpp"
 
 namespace featureflow {
+
+/// As problems spell them, in the order of `BasisKind`.
+inline constexpr std::array basis_names{"sine", "laplacian", "fourier", "dense"};
 
 /// The functions Phi of equation 1: a field is mean + Phi(x) diag(scale) xi, with xi standard
 /// normal. Every rank holds the same basis, and nothing here is collective.

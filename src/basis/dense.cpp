@@ -4,7 +4,7 @@
 
 #include "basis/flat_basis.hpp"
 #include "featureflow/error.hpp"
-#include "numerics/blas.hpp"
+#include "parallel/spread.hpp"
 
 namespace featureflow {
 namespace {
@@ -14,7 +14,7 @@ constexpr double jitter = 1e-9;
 
 class DenseBasis final : public FlatBasis {
  public:
-  DenseBasis(const Domain& domain, const Prior& prior)
+  DenseBasis(const Domain& domain, const Prior& prior, const Communicator& comm)
       : FlatBasis(domain),
         kernel_(prior.kernel),
         scales_(axis_lengthscales(prior, domain)),
@@ -22,7 +22,9 @@ class DenseBasis final : public FlatBasis {
         root_(nodes_.rows(), nodes_.rows()) {
     correlate(nodes_, {}, root_);
     add_diagonal(root_, jitter);
-    if (!cholesky(root_)) throw std::runtime_error("the dense prior is not positive definite");
+    if (!spread_cholesky(comm, root_)) {
+      throw std::runtime_error("the dense prior is not positive definite");
+    }
   }
 
   std::size_t size() const override { return nodes_.rows(); }
@@ -78,8 +80,8 @@ class DenseBasis final : public FlatBasis {
 
 }  // namespace
 
-BasisPointer dense_basis(const Domain& domain, const Prior& prior) {
-  return std::make_shared<DenseBasis>(domain, prior);
+BasisPointer dense_basis(const Domain& domain, const Prior& prior, const Communicator& comm) {
+  return std::make_shared<DenseBasis>(domain, prior, comm);
 }
 
 }  // namespace featureflow

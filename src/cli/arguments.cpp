@@ -141,6 +141,10 @@ void add_check(CLI::App& program, Invocation& invocation) {
   add_problem(command);
   command->add_option("--ranks", command.options().ranks, "The rank count of the run to come")
       ->check(count_from_one());
+  command
+      ->add_option("--rehearse", command.options().seconds,
+                   "The most seconds spent finding how far the basis will grow (default: 10)")
+      ->check(CLI::Range(0.0, 1e6));
 }
 
 void add_basis(CLI::App& program, Invocation& invocation) {

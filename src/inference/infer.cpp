@@ -173,14 +173,6 @@ Inference infer(const Settings& settings, const Conditions& conditions, Session&
   return result;
 }
 
-Forecast forecast(const Settings& settings, const Conditions& conditions, const Communicator& comm,
-                  std::size_t ranks) {
-  const Unknowns checked(settings.learning, settings.prior, conditions);
-  const BasisPlanner planner(settings, conditions, comm);
-  const BasisPlan plan = planner.plan(settings.basis.kind, settings.prior, 0);
-  return {plan.features, planner.bytes(plan, ranks)};
-}
-
 Record eigenbasis_for(const Settings& settings, Session& session) {
   const Conditions none;
   ModelFactory factory(settings, none, false, session);

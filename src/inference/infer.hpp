@@ -37,14 +37,6 @@ struct Inference {
 /// Chooses the basis, learns and samples. With no conditions it draws from the prior. Collective.
 Inference infer(const Settings& settings, const Conditions& conditions, Session& session);
 
-/// What `infer` would start with, found without the costly work. Collective.
-struct Forecast {
-  std::size_t features = 0;
-  double bytes = 0;  ///< the most that inference holds on a rank, besides the conditions' own rows
-};
-Forecast forecast(const Settings& settings, const Conditions& conditions, const Communicator& comm,
-                  std::size_t ranks);
-
 /// The stored form of the eigenbasis that `infer` would start with; `settings.prior` may have no
 /// length scale if neither size nor padding needs one. Collective.
 Record eigenbasis_for(const Settings& settings, Session& session);

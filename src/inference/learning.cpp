@@ -18,8 +18,8 @@ bool wants_pilot(const Lesson& lesson) {
   const Settings& settings = lesson.settings;
   return settings.basis.kind == BasisKind::laplacian && !settings.basis.features &&
          settings.learning.scheme == Scheme::evidence &&
-         lesson.unknowns.has(Unknowns::Kind::lengthscale) &&
-         Chart(settings.domain).stretch() < 1.5 && lesson.factory.planner().highest_order() < 2;
+         lesson.unknowns.has(Unknowns::Kind::lengthscale) && sines_can_stand_in(settings.domain) &&
+         lesson.factory.planner().highest_order() < 2;
 }
 
 // With nothing to learn, a round only checks that the basis is fine enough for the conditions.
@@ -37,13 +37,6 @@ Outcome sizing_round(const Lesson& lesson, Learned& learned) {
   }
   learned.information = measure_information(*model, lesson.unknowns.start(), coefficients);
   return {.settled = true};
-}
-
-Outcome play_round(const Lesson& lesson, Learned& learned) {
-  if (lesson.unknowns.items().empty()) return sizing_round(lesson, learned);
-  const Scheme scheme = lesson.settings.learning.scheme;
-  if (scheme == Scheme::evidence) return evidence_round(lesson, learned);
-  return scheme == Scheme::outer ? outer_round(lesson, learned) : online_round(lesson, learned);
 }
 
 // Starting again on a new eigenbasis gives the very draws of a run that finds it cached.
@@ -119,6 +112,27 @@ double measure_information(const Model& model, const Hyperparameters& theta,
   return theta.prior.variance * *volume * total / static_cast<double>(finest);
 }
 
+bool sines_can_stand_in(const Domain& domain) {
+  return Chart(domain).stretch() < 1.5;
+}
+
+Outcome play_round(const Lesson& lesson, Learned& learned) {
+  if (lesson.unknowns.items().empty()) return sizing_round(lesson, learned);
+  const Scheme scheme = lesson.settings.learning.scheme;
+  if (scheme == Scheme::evidence) return evidence_round(lesson, learned);
+  return scheme == Scheme::outer ? outer_round(lesson, learned) : online_round(lesson, learned);
+}
+
+bool keeps_basis(const Lesson& lesson, BasisKind kind, Learned& learned) {
+  const BasisPlanner& planner = lesson.factory.planner();
+  const BasisPlan wanted =
+      planner.plan(kind, lesson.unknowns.at(learned.point).prior, learned.information);
+  if (kind == learned.plan.kind && planner.serves(learned.plan, wanted)) return true;
+  learned.plan = wanted;
+  learned.mode = {};
+  return false;
+}
+
 Learned learn(const Lesson& lesson) {
   Session& session = lesson.session;
   if (session.state.has("learned")) return Learned::restore(session.state.group("learned"));
@@ -151,15 +165,8 @@ Learned learn(const Lesson& lesson) {
     ++learned.round;
     report_round(lesson, learned, learned.plan.features);
     const bool spent = outcome.last || (learned.round >= most && !learned.point.empty());
-    const BasisPlan wanted =
-        planner.plan(outcome.bounded && !spent ? learned.plan.kind : kind,
-                     lesson.unknowns.at(learned.point).prior, learned.information);
-    const bool serves = wanted.kind == learned.plan.kind && planner.serves(learned.plan, wanted);
-    if (!serves) {
-      learned.plan = wanted;
-      learned.mode = {};
-    }
-    if (serves && outcome.settled) break;
+    const BasisKind next = outcome.bounded && !spent ? learned.plan.kind : kind;
+    if (keeps_basis(lesson, next, learned) && outcome.settled) break;
     if (!spent) continue;
     if (options.scheme == Scheme::evidence) {
       session.reporter.warn(

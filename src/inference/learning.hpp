@@ -44,6 +44,13 @@ Outcome evidence_round(const Lesson& lesson, Learned& learned);
 Outcome outer_round(const Lesson& lesson, Learned& learned);
 Outcome online_round(const Lesson& lesson, Learned& learned);
 
+/// A round of the scheme that the settings name. Collective.
+Outcome play_round(const Lesson& lesson, Learned& learned);
+/// Whether `learned.plan` is of this kind and serves what has been learned; if not, replaces it.
+bool keeps_basis(const Lesson& lesson, BasisKind kind, Learned& learned);
+/// Whether the domain is flat enough for a box's sines to find its length scale.
+bool sines_can_stand_in(const Domain& domain);
+
 /// Learns the unknowns, if any, and grows the basis until it serves them. Collective.
 Learned learn(const Lesson& lesson);
 

@@ -88,18 +88,19 @@ bool ModelFactory::prepare(const BasisPlan& plan) {
 
 BasisPointer ModelFactory::basis(const BasisPlan& plan, const Prior& prior) const {
   const Domain& domain = settings_.domain;
-  switch (plan.kind) {
-    case BasisKind::laplacian:
-      return laplacian_basis(domain, eigenbasis_, planner_.selection(plan));
-    case BasisKind::fourier:
-      return fourier_basis(domain, prior, plan.features, settings_.sampler.seed);
-    case BasisKind::dense:
-      return dense_basis(domain, prior);
-    case BasisKind::sine:
-      break;
-  }
-  return sine_basis(domain, {plan.features, plan.lengthscales, planner_.padding(plan),
-                             settings_.basis.boundary.value_or(Boundary::dirichlet)});
+  if (plan.kind == BasisKind::dense) return dense_basis(domain, prior, session_.comm);
+  BasisPointer built;
+  session_.comm.agree([&] {
+    if (plan.kind == BasisKind::laplacian) {
+      built = laplacian_basis(domain, eigenbasis_, planner_.selection(plan));
+    } else if (plan.kind == BasisKind::fourier) {
+      built = fourier_basis(domain, prior, plan.features, settings_.sampler.seed);
+    } else {
+      built = sine_basis(domain, {plan.features, plan.lengthscales, planner_.padding(plan),
+                                  settings_.basis.boundary.value_or(Boundary::dirichlet)});
+    }
+  });
+  return built;
 }
 
 ModelPointer ModelFactory::model(const BasisPlan& plan, const Prior& prior) {
@@ -111,11 +112,9 @@ ModelPointer ModelFactory::model(const BasisPlan& plan, const Prior& prior) {
   if (model_ && key == model_key_) return model_;
   const Phase phase(session_.reporter, "basis");
   model_.reset();
-  BasisPointer built;
-  session_.comm.agree([&] { built = basis(plan, prior); });
   // The starting prior's mean is the one bound, whenever the model happens to be built.
-  model_ =
-      std::make_shared<Model>(session_.comm, conditions_, built, settings_.prior, learns_mean_);
+  model_ = std::make_shared<Model>(session_.comm, conditions_, basis(plan, prior), settings_.prior,
+                                   learns_mean_);
   model_key_ = std::move(key);
   return model_;
 }

@@ -13,23 +13,23 @@ namespace featureflow {
 
 namespace {
 
-// Where learning will end is not known, but an automatic basis grows as the length scale falls.
+// Where the basis will end is not known, so the memory is also given for shorter length scales.
 void report_growth(const Setup& setup, const Footprint& needs, std::size_t ranks,
                    const Communicator& comm, Reporter& reporter) {
+  reporter.info(summary_line("", "more if the basis grows further; a larger --rehearse may tell"));
   const auto is_scale = [](const std::string& name) { return name.starts_with("lengthscale"); };
-  if (setup.settings.basis.features ||
-      std::ranges::none_of(setup.settings.learning.parameters, is_scale)) {
-    return;
-  }
+  if (std::ranges::none_of(setup.settings.learning.parameters, is_scale)) return;
   for (const int divisor : {2, 4}) {
     Settings shorter = setup.settings;
+    shorter.prior = needs.inference.prior;
     for (Lengthscale& scale : shorter.prior.lengthscales) scale.value /= divisor;
     const Forecast then = forecast(shorter, setup.conditions, comm, ranks);
-    if (then.features <= needs.features) continue;
+    if (then.features <= needs.inference.features) continue;
     const double memory = needs.program + needs.rows + std::max(needs.work, then.bytes);
     reporter.info(summary_line(
-        "", fmt::format("{} if learning ends at 1/{} of the length scale, with {} features",
-                        describe_bytes(memory), divisor, then.features)));
+        "",
+        fmt::format("{} if learning ends at a length scale of {:.3g}, with {} features",
+                    describe_bytes(memory), shorter.prior.lengthscales[0].value, then.features)));
   }
 }
 
@@ -41,19 +41,19 @@ void check(const CheckOptions& options, const Communicator& comm, Reporter& repo
   const Setup setup = load_setup(problem, comm, reporter);
   require_storable(problem, setup.settings.domain);
   const std::size_t ranks = options.ranks.value_or(comm.size());
-  const Footprint needs = footprint(setup, before, ranks, comm);
+  const Footprint needs = footprint(setup, before, ranks, comm, options.seconds);
 
   const auto line = [&](const std::string& label, const std::string& text) {
     reporter.info(summary_line(label, text));
   };
   reporter.info(fmt::format("\n{} is valid", options.problem));
   report_inputs(setup, reporter);
-  line("basis", describe_basis(setup.settings.basis.kind, needs.features));
+  line("basis", describe_basis(setup.settings.basis.kind, needs.inference.features));
   line("memory",
        fmt::format("{} a rank on {} (program {}, data {}, work {})", describe_bytes(needs.memory()),
                    counted(ranks, "rank"), describe_bytes(needs.program),
                    describe_bytes(needs.rows), describe_bytes(needs.work)));
-  report_growth(setup, needs, ranks, comm, reporter);
+  if (!needs.inference.settled) report_growth(setup, needs, ranks, comm, reporter);
   line("result", "about " + describe_bytes(std::max(needs.result, 1e6)) + " of draws on disk");
   // The run may be meant for a larger machine than this one.
   if (const double allowed = memory_allowance(comm); needs.memory() > allowed) {

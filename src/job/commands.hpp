@@ -26,6 +26,7 @@ bool run(const RunOptions& options, const Communicator& comm, Reporter& reporter
 
 struct CheckOptions : ProblemOptions {
   std::optional<std::size_t> ranks;  ///< of the run to come; by default, as many as now
+  double seconds = 10;               ///< for rehearsing the learning that sizes the basis
 };
 
 /// Reads the problem and its data, and says what a run would need.

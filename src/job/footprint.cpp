@@ -26,7 +26,7 @@ Resident resident_memory() {
 }
 
 Footprint footprint(const Setup& setup, Resident before, std::size_t ranks,
-                    const Communicator& comm) {
+                    const Communicator& comm, double seconds) {
   malloc_trim(0);  // what reading used and freed is not held
   const Resident after = resident_memory();
   const auto share = [&](double bytes) {
@@ -35,7 +35,7 @@ Footprint footprint(const Setup& setup, Resident before, std::size_t ranks,
                                        : comm.sum(bytes) / static_cast<double>(ranks);
   };
   const double held = share(after.now), reading = share(after.peak);
-  const Forecast inference = forecast(setup.settings, setup.conditions, comm, ranks);
+  const Forecast inference = forecast(setup.settings, setup.conditions, comm, ranks, seconds);
 
   const std::size_t nodes = setup.settings.domain.size(), count = setup.settings.sampler.draws;
   const double draws = static_cast<double>(count) * sizeof(double);
@@ -43,7 +43,7 @@ Footprint footprint(const Setup& setup, Resident before, std::size_t ranks,
   // A slab and its transpose; the weights and their stored copy.
   const double writing =
       2 * static_cast<double>(std::min(nodes, slab_size(count))) * draws + 2 * weights;
-  return {.features = inference.features,
+  return {.inference = inference,
           .program = comm.max(before.now) + later_library_bytes,
           .rows = held,
           .work = std::max({reading - held, inference.bytes, writing}),

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "inference/forecast.hpp"
 #include "job/setup.hpp"
 
 namespace featureflow {
@@ -12,7 +13,7 @@ Resident resident_memory();
 
 /// What a run will need.
 struct Footprint {
-  std::size_t features = 0;
+  Forecast inference;
   double program = 0;  ///< bytes a rank: code and libraries
   double rows = 0;     ///< bytes a rank: the domain and its share of the data
   double work = 0;     ///< bytes a rank: the most that any phase adds
@@ -22,8 +23,8 @@ struct Footprint {
 };
 
 /// For a run on `ranks` ranks. The rows are measured: `before` is from just before `load_setup`.
-/// Collective.
+/// `seconds` are `forecast`'s. Collective.
 Footprint footprint(const Setup& setup, Resident before, std::size_t ranks,
-                    const Communicator& comm);
+                    const Communicator& comm, double seconds = 0);
 
 }  // namespace featureflow

@@ -6,12 +6,10 @@
 
 #include "featureflow/error.hpp"
 #include "job/setup.hpp"
+#include "prior/spectrum.hpp"
 
 namespace featureflow {
 namespace {
-
-// In the order of `Kernel`.
-constexpr std::array<std::string_view, 4> kernel_names{"rbf", "matern12", "matern32", "matern52"};
 
 Record store_domain(const Domain& domain) {
   Record record;
@@ -55,7 +53,7 @@ Record store_prior(const Prior& prior, const Expression& mean) {
 }
 
 Prior restore_prior(const Record& record, const Domain& domain, const Grids& grids) {
-  const auto* kernel = std::ranges::find(kernel_names, record.text("kernel"));
+  const auto* kernel = std::find(kernel_names.begin(), kernel_names.end(), record.text("kernel"));
   if (kernel == kernel_names.end()) throw InputError("its kernel is unknown");
   Prior prior{.kernel = static_cast<Kernel>(kernel - kernel_names.begin()),
               .variance = record.number("variance"),

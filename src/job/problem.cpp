@@ -6,9 +6,11 @@
 #include <cstring>
 #include <limits>
 
+#include "basis/basis.hpp"
 #include "expression/names.hpp"
 #include "featureflow/error.hpp"
 #include "job/problem_tables.hpp"
+#include "prior/spectrum.hpp"
 
 namespace featureflow {
 namespace {
@@ -33,7 +35,7 @@ PriorSpec read_prior(const Entry& table) {
   table.allow({"kernel", "lengthscale", "variance", "mean"});
   PriorSpec prior{table.where()};
   if (const auto kernel = table.find("kernel")) {
-    prior.kernel = static_cast<Kernel>(kernel->choice({"rbf", "matern12", "matern32", "matern52"}));
+    prior.kernel = static_cast<Kernel>(kernel->choice({kernel_names.begin(), kernel_names.end()}));
   }
   const Entry scale = table.at("lengthscale");
   if (scale.type() == Value::Type::table) {
@@ -88,7 +90,7 @@ void read_basis(const Entry& table, Problem& problem) {
   table.allow({"kind", "features", "boundary", "padding", "cache"});
   BasisOptions& options = problem.basis;
   if (const auto e = table.find("kind")) {
-    options.kind = static_cast<BasisKind>(e->choice({"sine", "laplacian", "fourier", "dense"}));
+    options.kind = static_cast<BasisKind>(e->choice({basis_names.begin(), basis_names.end()}));
   }
   if (const auto e = table.find("features")) {
     options.features = e->count(1, std::numeric_limits<int>::max());

@@ -30,7 +30,7 @@ void require_room(const Setup& setup, Resident before, const std::string& output
                   const Communicator& comm) {
   const Footprint needs = footprint(setup, before, comm.size(), comm);
   require_memory(comm, needs.memory(),
-                 fmt::format("a run with {} features and {} draws", needs.features,
+                 fmt::format("a run with {} features and {} draws", needs.inference.features,
                              setup.settings.sampler.draws),
                  needs.rows > needs.work ? "spread the rows over more nodes, or ask for more memory"
                                          : "lower basis.features or sampler.draws, or put fewer "

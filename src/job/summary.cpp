@@ -90,8 +90,7 @@ std::string counted(std::size_t count, const std::string& noun) {
 }
 
 std::string describe_basis(BasisKind kind, std::size_t features) {
-  constexpr std::array names{"sine", "laplacian", "fourier", "dense"};
-  return fmt::format("{}, {}", names.at(static_cast<std::size_t>(kind)),
+  return fmt::format("{}, {}", basis_names.at(static_cast<std::size_t>(kind)),
                      counted(features, "feature"));
 }
 

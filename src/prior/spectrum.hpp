@@ -9,6 +9,9 @@ namespace featureflow {
 
 using PerAxis = std::array<double, max_dimensions>;
 
+/// As problems and results spell them, in the order of `Kernel`.
+inline constexpr std::array kernel_names{"rbf", "matern12", "matern32", "matern52"};
+
 /// The length scale of each axis. Throws unless the prior gives each exactly one, and `lon` and
 /// `lat` the same one.
 PerAxis axis_lengthscales(const Prior& prior, const Domain& domain);

@@ -146,6 +146,24 @@ def test_check_predicts_the_memory(folder, rows, features):
     assert megabytes(report) == pytest.approx(used, rel=0.3)
 
 
+@pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="a sanitizer takes memory of its own")
+@pytest.mark.parametrize("kind", ["sine", "laplacian"])
+def test_check_foresees_what_learning_needs(folder, kind):
+    random = np.random.default_rng(4)
+    lon, lat = random.uniform(10, 14, 3000), random.uniform(40, 43, 3000)
+    waves = random.normal(0, 1 / 14, (200, 2)) @ [83 * lon, 111 * lat]  # a length scale of 14 km
+    sla = 0.01 * np.cos(waves + random.uniform(0, 2 * np.pi, (200, 1))).sum(0)
+    folder.table("gauges.csv", lon=lon, lat=lat, sla=sla + random.normal(0, 0.02, 3000))
+    sets = ["--set", "learning.parameters=['lengthscale']", "--set", f"basis.kind={kind}"]
+    sets += ["--set", "prior.lengthscale=40"]
+    used = megabytes(folder.run("run", "bay.toml", *sets, ranks=2))
+    hasty = folder.run("check", "bay.toml", *sets, "--rehearse", 0, ranks=2)
+    assert megabytes(hasty) < 0.7 * used and "if learning ends at a length scale of 10," in hasty
+    report = folder.run("check", "bay.toml", *sets, "--rehearse", 1000, ranks=2)
+    assert megabytes(report) == pytest.approx(used, rel=0.3)
+    assert "if learning ends" not in report
+
+
 def test_check_and_basis_on_several_ranks(folder):
     assert "80 of 80 rows" in folder.run("check", "disc.toml", ranks=3)
     folder.run("basis", "disc.toml", "-o", "basis.nc", ranks=3)

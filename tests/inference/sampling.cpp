@@ -26,6 +26,14 @@ RowTerms wall(double width) {
   };
 }
 
+// Wells at f = -1 and 1, the second higher by twice `tilt`.
+RowTerms two_wells(double tilt) {
+  return [tilt](std::size_t, double f) -> Terms {
+    const double r = (f * f - 1) / 0.01, slope = 2 * f / 0.01;
+    return {-r * r / 2 + tilt * f, tilt - r * slope, slope * slope};
+  };
+}
+
 // Stops the run at its n-th chance, as a signal would.
 struct Interrupter final : Storage {
   Record saved;
@@ -37,6 +45,22 @@ struct Interrupter final : Storage {
     throw Interrupted("stopped");
   }
 };
+
+// Stops the run after every `stride` chances, and resumes it.
+Inference run_in_fits(Line& line, int stride) {
+  Interrupter storage;
+  for (int stops = 0;; ++stops) {
+    REQUIRE(stops < 200);
+    storage.chances_left = stride;
+    try {
+      Inference resumed = line.run(storage);
+      CHECK(stops > 3);
+      return resumed;
+    } catch (const Interrupted&) {
+      continue;
+    }
+  }
+}
 
 }  // namespace
 
@@ -185,10 +209,7 @@ TEST_CASE("poor modes are left and reported, and equal ones are not called conve
   Line line;
   line.settings.prior.mean = 0;
   line.settings.sampler.budget = 600;
-  line.typed({2.0}, [tilt](std::size_t, double f) -> Terms {
-    const double r = (f * f - 1) / 0.01, slope = 2 * f / 0.01;
-    return {-r * r / 2 + tilt * f, tilt - r * slope, slope * slope};
-  });
+  line.typed({2.0}, two_wells(tilt));
   const Inference result = line.run();
   CHECK(result.converged == (tilt > 0));
   if (tilt > 0) {
@@ -251,6 +272,20 @@ TEST_CASE("areal maxima are met to within their noise", "[mpi]") {
   CHECK_FALSE(result.converged);
 }
 
+TEST_CASE("polished draws in a poor mode are drawn again, also across checkpoints", "[mpi]") {
+  Line line;
+  line.conditions.replicated = true;
+  line.settings.prior.mean = 0.8;
+  line.settings.sampler.draws = 30;
+  line.conditions.items.push_back(
+      {"max", column({0.0, 0.2, 0.4}), ArealRows{Statistic::max, {0, 3}, {1.0}, {1e-3}}});
+  line.typed({4.0}, two_wells(300));
+  const Inference result = line.run();
+  CHECK(std::ranges::min(result.field.evaluate(column({4.0})).flat()) > 0.9);
+  CHECK_THAT(line.log.warnings, Says("drawn again; 0 such draws remain"));
+  CHECK(relative_error(run_in_fits(line, 17).field.coefficients, result.field.coefficients) == 0);
+}
+
 TEST_CASE("draws do not depend on the rank count", "[mpi]") {
   const bool replicated = GENERATE(false, true);
   std::vector<Matrix> found;
@@ -277,21 +312,9 @@ TEST_CASE("a run that is stopped again and again ends with the same bits", "[mpi
     line.settings.sampler.method = Method::monte_carlo;
   line.typed_gaussian(data.x, data.y, 0.1);
   const Inference whole = line.run();
-
-  Interrupter storage;
-  for (int stops = 0;; ++stops) {
-    REQUIRE(stops < 200);
-    storage.chances_left = 7;
-    try {
-      const Inference resumed = line.run(storage);
-      CHECK(stops > 3);
-      CHECK(relative_error(resumed.field.coefficients, whole.field.coefficients) == 0);
-      CHECK(resumed.history.vector("lengthscale") == whole.history.vector("lengthscale"));
-      break;
-    } catch (const Interrupted&) {
-      continue;
-    }
-  }
+  const Inference resumed = run_in_fits(line, 7);
+  CHECK(relative_error(resumed.field.coefficients, whole.field.coefficients) == 0);
+  CHECK(resumed.history.vector("lengthscale") == whole.history.vector("lengthscale"));
 }
 
 TEST_CASE("diagnostics match an autoregression's, and see a chain apart") {

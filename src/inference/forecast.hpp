@@ -1,0 +1,21 @@
+#pragma once
+
+#include "inference/infer.hpp"
+
+namespace featureflow {
+
+/// What `infer` will need, found without the costly work.
+struct Forecast {
+  std::size_t features = 0;
+  double bytes = 0;  ///< the most that inference holds on a rank, besides the conditions' own rows
+  Prior prior;       ///< the one that those figures are for
+  bool settled = true;  ///< false if the basis may grow further
+};
+
+/// For a run on `ranks` ranks. A basis of automatic size grows as the length scale falls and as the
+/// conditions prove informative, so learning is rehearsed on a box's sines for about `seconds` at
+/// most. With 0 the figures are those of the start. Collective.
+Forecast forecast(const Settings& settings, const Conditions& conditions, const Communicator& comm,
+                  std::size_t ranks, double seconds = 0);
+
+}  // namespace featureflow
