@@ -33,10 +33,18 @@ struct DateCell {
   explicit operator bool() const { return day_first || month_first; }
 };
 
-DateCell parse_date_cell(std::string_view cell);
+/// `zone` is in days ahead of UTC, and holds where the cell states none.
+DateCell parse_date_cell(std::string_view cell, double zone = 0);
+/// Only the spellings without marks, which `parse_date_cell` reads too: 20220103, 202201030600 and
+/// 20220103T060000Z, from 1800 to 2199.
+DateCell parse_packed_date(std::string_view cell, double zone = 0);
 
 /// A time of day such as 13:05, 13:05:20.5Z or 1:05 PM, in days.
-std::optional<double> parse_clock(std::string_view cell);
+std::optional<double> parse_clock(std::string_view cell, double zone = 0);
+/// 1305 or 130520.
+std::optional<double> parse_packed_clock(std::string_view cell, double zone = 0);
+/// +10, -03:30 or UTC+1, in days.
+std::optional<double> parse_zone(std::string_view text);
 
 /// Text in a binary file: a number, a date that leaves no doubt, NaN, or if `label` a word's code.
 std::optional<double> value_of_word(std::string_view word, bool label);

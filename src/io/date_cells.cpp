@@ -89,9 +89,10 @@ DateCell scan_date(Scanner& text) {
   return {days_of(year, second, first), days_of(year, first, second)};
 }
 
-/// Minutes ahead of UTC.
-std::optional<int> scan_zone(Scanner& text) {
+/// Minutes ahead of UTC; `unstated` if there is no zone.
+std::optional<double> scan_zone(Scanner& text, double unstated) {
   text.run(" ");
+  if (text.rest().empty()) return unstated;
   if (text.take("z") || text.take("utc") || text.take("gmt")) text.run(" ");
   const bool behind = text.take("-");
   if (!behind && !text.take("+")) return 0;
@@ -103,7 +104,7 @@ std::optional<int> scan_zone(Scanner& text) {
   return (behind ? -1 : 1) * (60 * hours + minutes);
 }
 
-std::optional<double> scan_clock(Scanner& text) {
+std::optional<double> scan_clock(Scanner& text, double unstated_zone) {
   int hour = whole(text.digits());
   const int minute = text.take(":") ? whole(text.digits()) : -1;
   double second = text.take(":") ? whole(text.digits()) : 0;
@@ -115,7 +116,7 @@ std::optional<double> scan_clock(Scanner& text) {
   if (const bool morning = text.take("am"); morning || text.take("pm")) {
     hour = hour < 1 || hour > 12 ? -1 : hour % 12 + (morning ? 0 : 12);
   }
-  const std::optional<int> zone = scan_zone(text);
+  const std::optional<double> zone = scan_zone(text, 1440 * unstated_zone);
   if (!zone || !text.rest().empty() || hour < 0 || minute < 0 || minute > 59 ||
       60 * hour + minute > 1440 || second < 0 || second >= 61) {
     return std::nullopt;
@@ -125,20 +126,52 @@ std::optional<double> scan_clock(Scanner& text) {
 
 }  // namespace
 
-std::optional<double> parse_clock(std::string_view cell) {
+std::optional<double> parse_zone(std::string_view text) {
+  const std::string lower = lower_case(text);
+  Scanner zone(lower);
+  const std::optional<double> minutes = scan_zone(zone, 0);
+  return minutes && zone.rest().empty() ? std::optional(*minutes / 1440) : std::nullopt;
+}
+
+std::optional<double> parse_clock(std::string_view cell, double zone) {
   if (cell.size() > longest_date) return std::nullopt;
   const std::string lower = lower_case(cell);
   Scanner text(lower);
-  return scan_clock(text);
+  return scan_clock(text, zone);
 }
 
-DateCell parse_date_cell(std::string_view cell) {
+std::optional<double> parse_packed_clock(std::string_view cell, double zone) {
+  const std::size_t digits = Scanner(cell).digits().size();
+  if (digits != 6 && (digits != 4 || cell.substr(4).starts_with('.'))) return std::nullopt;
+  std::string marked;
+  for (std::size_t at = 0; at + 2 < digits; at += 2) (marked += cell.substr(at, 2)) += ':';
+  return parse_clock(marked.append(cell.substr(digits - 2)), zone);
+}
+
+DateCell parse_packed_date(std::string_view cell, double zone) {
+  if (Scanner(cell).digits().size() < 8) return {};
+  const int year = whole(cell.substr(0, 4), 4);
+  const auto day = days_of(year, whole(cell.substr(4, 2)), whole(cell.substr(6, 2)));
+  if (!day || year < 1800 || year > 2199) return {};
+  Scanner text(cell.substr(8));
+  text.run("Tt _");
+  std::string rest(text.rest());
+  if (rest.size() <= 2) rest.resize(rest.size() == 1 ? 1 : 4, '0');  // whole days, or hours
+  std::optional<double> clock = parse_packed_clock(rest, zone);
+  if (!clock) clock = parse_clock(rest, zone);
+  return clock ? DateCell{*day + *clock, *day + *clock} : DateCell{};
+}
+
+DateCell parse_date_cell(std::string_view cell, double zone) {
   if (cell.size() > longest_date) return {};
   const std::string lower = lower_case(cell);
   Scanner text(lower);
   DateCell date = scan_date(text);
-  if (!date || text.rest().empty() || text.rest() == "z") return date;
-  const std::optional<double> clock = text.run("t, _").empty() ? std::nullopt : scan_clock(text);
+  if (!date) return parse_packed_date(cell, zone);
+  if (text.rest() == "z") return date;
+  std::optional<double> clock = -zone;
+  if (!text.rest().empty())
+    clock = text.run("t, _").empty() ? std::nullopt : scan_clock(text, zone);
   if (!clock) return {};
   if (date.day_first) *date.day_first += *clock;
   if (date.month_first) *date.month_first += *clock;

@@ -284,7 +284,11 @@ Vector NetcdfGrid::read(const std::string& name, std::span<const FileAxis> axes)
 std::unique_ptr<GriddedFile> GriddedFile::open(const std::string& path,
                                                const std::vector<std::string>& names,
                                                std::span<const Axis> spanned) {
-  if (kind_of_file(path) == FileKind::png) return std::make_unique<ImageFile>(path, spanned);
+  const FileKind kind = kind_of_file(path);
+  if (kind == FileKind::png) return std::make_unique<ImageFile>(path, spanned);
+  if (kind == FileKind::text) {
+    throw InputError(path + " is not a netCDF, HDF5 or PNG file, or its start is damaged");
+  }
   return std::make_unique<NetcdfGrid>(path, names, spanned);
 }
 

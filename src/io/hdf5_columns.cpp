@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "expression/names.hpp"
 #include "featureflow/error.hpp"
 #include "io/hdf5.hpp"
 
@@ -73,7 +74,55 @@ void add_dataset(hid_t dataset, const std::string& link, std::vector<FileVariabl
   variables.push_back(variable);
 }
 
+template <class Info>
+herr_t collect_name(hid_t /*owner*/, const char* name, const Info* /*info*/, void* names) {
+  static_cast<std::vector<std::string>*>(names)->emplace_back(name);
+  return 0;
+}
+
+/// The first fault at or below `object`, or nothing.
+std::string find_fault(hid_t object, const std::string& path, int depth) {
+  std::vector<std::string> attributes, links;
+  hdf5::check(
+      H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, collect_name, &attributes));
+  for (const std::string& name : attributes) {
+    const Handle attribute(H5Aopen(object, name.c_str(), H5P_DEFAULT));
+    if (H5Iget_type(object) == H5I_DATASET &&
+        H5Sget_simple_extent_ndims(Handle(H5Aget_space(attribute))) > 1) {
+      return "the attribute " + quote(name) + " of " + quote(path) + " has several dimensions";
+    }
+  }
+  if (H5Iget_type(object) != H5I_GROUP) return {};
+  if (depth > NetcdfFile::max_group_depth) {
+    return "groups nest more than 32 deep, or a link leads back to its own group, at " +
+           quote(path);
+  }
+  hdf5::check(H5Literate(object, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, collect_name, &links));
+  for (const std::string& name : links) {
+    const std::string below = (path + '/').append(name);
+    const hid_t member = H5Oopen(object, name.c_str(), H5P_DEFAULT);
+    if (member < 0) return "the link " + quote(below) + " leads nowhere";
+    if (std::string fault = find_fault(Handle(member), below, depth + 1); !fault.empty())
+      return fault;
+  }
+  return {};
+}
+
 }  // namespace
+
+void check_hdf5_objects(const std::string& path) {
+  std::string fault;
+  try {
+    const Handle file(H5Fopen(path.c_str(), H5F_ACC_RDONLY, hdf5::file_access()));
+    if (H5Aexists(file, "_NCProperties") > 0) return;  // netCDF wrote it
+    fault = find_fault(Handle(H5Gopen2(file, "/", H5P_DEFAULT)), "", 0);
+  } catch (const std::runtime_error&) {
+    return;  // damage, which netCDF reports
+  }
+  if (fault.empty()) return;
+  throw InputError(path + " cannot be read by netCDF: " + fault +
+                   "; remove that, or take out the datasets that you need with h5copy");
+}
 
 void add_hdf5_columns(const std::string& path, std::vector<FileVariable>& variables) try {
   const Handle file = open_file(path);

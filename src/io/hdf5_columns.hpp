@@ -10,6 +10,9 @@
 // tables kept as compounds.
 namespace featureflow {
 
+/// Throws an InputError that names a link or an attribute that netCDF would fail or hang on.
+void check_hdf5_objects(const std::string& path);
+
 /// Adds each enumeration and array of such strings, and each member of a compound as
 /// "dataset/member".
 void add_hdf5_columns(const std::string& path, std::vector<FileVariable>& variables);

@@ -12,18 +12,20 @@ namespace {
 struct Coordinate {
   std::string_view name, standard_name;
   std::array<std::string_view, 4> aliases;
-  std::array<std::string_view, 6> units;  ///< CF, section 4
+  std::array<std::string_view, 7> units;  ///< CF, section 4
 };
 
 constexpr std::array<Coordinate, 3> coordinates{{
     {"lon",
      "longitude",
      {"longitude", "long", "lng", "lons"},
-     {"degrees_east", "degree_east", "degree_e", "degrees_e", "degreee", "degreese"}},
+     {"degrees_east", "degree_east", "degree_e", "degrees_e", "degreee", "degreese",
+      "degrees_west"}},
     {"lat",
      "latitude",
      {"latitude", "lats"},
-     {"degrees_north", "degree_north", "degree_n", "degrees_n", "degreen", "degreesn"}},
+     {"degrees_north", "degree_north", "degree_n", "degrees_n", "degreen", "degreesn",
+      "degrees_south"}},
     {"time", "time", {"date", "datetime", "date_time", "timestamp"}, {}},
 }};
 

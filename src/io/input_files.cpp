@@ -22,7 +22,9 @@ using FileStatus = struct stat;
 
 constexpr auto hdf5_signature = "\x89HDF\r\n\x1a\n"sv;
 
-constexpr std::array<std::pair<std::string_view, std::string_view>, 7> foreign_signatures{{
+constexpr auto web_page = "is a web page, as a failed download or login leaves; fetch it again"sv;
+
+constexpr std::array<std::pair<std::string_view, std::string_view>, 12> foreign_signatures{{
     {"PK\x03\x04", "is a spreadsheet or a zip archive; save it as CSV, or unpack it"},
     {"\xD0\xCF\x11\xE0", "is an Excel workbook; save it as CSV"},
     {"\x1F\x8B", "is compressed; unpack it with gunzip"},
@@ -30,6 +32,11 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 7> foreign_s
     {"\xFE\xFF", "is UTF-16 text; save it as CSV UTF-8"},
     {"\x0E\x03\x13\x01", "is HDF4; convert it to HDF5 or netCDF"},
     {"\xFF\xD8\xFF", "is a JPEG image; save it as PNG"},
+    {"II*\0"sv, "is a TIFF image; save it as PNG or netCDF"},
+    {"MM\0*"sv, "is a TIFF image; save it as PNG or netCDF"},
+    {"<!DOCTYPE html", web_page},
+    {"<!doctype html", web_page},
+    {"<html", web_page},
 }};
 
 bool exists(const std::string& path) {

@@ -18,8 +18,6 @@
 namespace featureflow {
 namespace {
 
-constexpr int max_group_depth = 32;
-
 using Name = std::array<char, NC_MAX_NAME + 1>;
 
 std::string text_of(int group, int id, const char* attribute) {
@@ -100,6 +98,8 @@ NetcdfFile::NetcdfFile(std::string path) : path_(std::move(path)) {
     check_classic_length(path_);
   } else if (kind != FileKind::hdf5) {
     throw InputError(path_ + " is not a netCDF or HDF5 file, or its start is damaged");
+  } else {
+    check_hdf5_objects(path_);
   }
   // The library would fetch a name that looks like a URL; a resolved path never does.
   const std::unique_ptr<char, decltype(&std::free)> local(realpath(path_.c_str(), nullptr),

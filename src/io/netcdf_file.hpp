@@ -43,6 +43,8 @@ struct FileVariable : Heading {
 /// A netCDF-3, netCDF-4 or plain HDF5 file, open for reading by this rank alone.
 class NetcdfFile {
  public:
+  static constexpr int max_group_depth = 32;
+
   explicit NetcdfFile(std::string path);
   NetcdfFile(const NetcdfFile&) = delete;
   NetcdfFile& operator=(const NetcdfFile&) = delete;

@@ -154,6 +154,9 @@ class NetcdfRows final : public RowReader {
   bool has(std::size_t k) const override {
     return shape_.variable(k) != nullptr || columns_[k].constant.has_value();
   }
+  std::string units(std::size_t k) const override {
+    return shape_.variable(k) != nullptr ? shape_.variable(k)->units : "";
+  }
   std::vector<const Heading*> headings() const override { return file_.headings(); }
   std::size_t expected_rows() const override { return slabs_.count * slab_rows_; }
   std::size_t matrix_width() const override { return width_; }
@@ -177,6 +180,7 @@ class NetcdfRows final : public RowReader {
 
   Column bind(const WantedColumn& wanted, const FileVariable* variable,
               const ReadOptions& options) {
+    if (wanted.constant()) return {.constant = wanted.constant()};
     if (wanted.source.find('@') != std::string::npos) {
       return {.constant = file_.attribute(wanted.source, wanted.label)};
     }

@@ -1,9 +1,14 @@
 #include "io/row_reader.hpp"
 
 #include "featureflow/error.hpp"
+#include "io/cells.hpp"
 #include "io/input_files.hpp"
 
 namespace featureflow {
+
+std::optional<double> WantedColumn::constant() const {
+  return source.starts_with('=') ? value_of_word(source.substr(1), false) : std::nullopt;
+}
 
 std::unique_ptr<RowReader> open_rows(const std::string& path, const ReadOptions& options,
                                      Part part) {

@@ -17,10 +17,12 @@ struct WantedColumn {
   enum class Role { value, coordinate, filter };
 
   std::string name;    ///< in the problem
-  std::string source;  ///< in the file; "@name" is an attribute
+  std::string source;  ///< in the file; "@name" is an attribute, and "=1.5" a constant
   Role role = Role::value;
   bool optional = false;
   bool label = false;  ///< words are allowed, and become codes
+
+  std::optional<double> constant() const;
 };
 
 struct ReadOptions {
@@ -58,6 +60,8 @@ class RowReader {
   virtual bool next(RowBlock& block) = 0;
   /// Whether the file has a wanted column. Only optional ones can be absent, and read as NaN.
   virtual bool has(std::size_t column) const = 0;
+  /// Those that the file states for a wanted column, or empty.
+  virtual std::string units(std::size_t /*column*/) const { return {}; }
   /// Every column of the file.
   virtual std::vector<const Heading*> headings() const = 0;
   /// The rows in this part; of text, an estimate.
@@ -69,6 +73,8 @@ class RowReader {
 
   /// Positions in text are lines, counted from the start of the part: this many have been read.
   virtual std::optional<std::uint64_t> lines() const { return std::nullopt; }
+  /// Comments read so far that would be rows without their mark.
+  virtual std::size_t commented_rows() const { return 0; }
 };
 
 /// A reader for the kind of file at `path`. `options` must outlive it.

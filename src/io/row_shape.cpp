@@ -15,8 +15,9 @@ using Role = WantedColumn::Role;
 
 constexpr double max_file_rows = 1e12;
 
-bool is_attribute(const WantedColumn& wanted) {
-  return wanted.source.find('@') != std::string::npos;
+/// A constant or an attribute.
+bool is_uniform(const WantedColumn& wanted) {
+  return wanted.constant() || wanted.source.find('@') != std::string::npos;
 }
 
 bool names_coordinate(const std::string& source) {
@@ -50,13 +51,13 @@ RowShape::RowShape(const NetcdfFile& file, const ReadOptions& options)
   };
   for (std::size_t k = 0; k < variables_.size(); ++k) {
     const WantedColumn& wanted = options.columns[k];
-    if (is_attribute(wanted) || follows_rows(wanted)) continue;
+    if (is_uniform(wanted) || follows_rows(wanted)) continue;
     variables_[k] = wanted.optional ? file.find(wanted.source) : &file.variable(wanted.source);
   }
   choose_dimensions(options);
   for (std::size_t k = 0; k < variables_.size(); ++k) {
     const WantedColumn& wanted = options.columns[k];
-    if (is_attribute(wanted) || !follows_rows(wanted)) continue;
+    if (is_uniform(wanted) || !follows_rows(wanted)) continue;
     variables_[k] = find_coordinate(wanted.source);
     if (variables_[k] == nullptr && !wanted.optional) variables_[k] = &file.variable(wanted.source);
   }
@@ -90,7 +91,7 @@ void RowShape::choose_dimensions(const ReadOptions& options) {
   Variables coordinates;
   anchor_ = nullptr;
   for (const WantedColumn& wanted : options.columns) {
-    if (wanted.role != Role::coordinate || is_attribute(wanted)) continue;
+    if (wanted.role != Role::coordinate || is_uniform(wanted)) continue;
     const FileVariable* found = find_coordinate(wanted.source);
     if (found != nullptr) coordinates.push_back(found);
   }
@@ -192,13 +193,17 @@ void RowShape::refuse(const FileVariable& misfit) const {
   const bool unnamed = std::ranges::any_of(dimensions_, [&](const FileDimension& dimension) {
     return dimension.anonymous() && static_cast<double>(dimension.length) == misfit.size();
   });
-  const bool wider = misfit.shape().size() > dimensions_.size();
-  throw InputError(
-      file_.path() + ": " + misfit.describe() + " does not have the shape of " +
-      (anchor_ != nullptr ? anchor_->describe() : "the rows") +
-      (unnamed ? "; attach dimension scales to say which dimension it follows" : "") +
-      (wider ? "; in `columns`, \"" + misfit.path + "[0]\" takes one index of its last dimension"
-             : ""));
+  const FileVariable* wider =
+      misfit.shape().size() > dimensions_.size() ? &misfit
+      : dimensions_.size() > std::max<std::size_t>(misfit.shape().size(), 1) && matrix_ == nullptr
+          ? anchor_
+          : nullptr;
+  throw InputError(file_.path() + ": " + misfit.describe() + " does not have the shape of " +
+                   (anchor_ != nullptr ? anchor_->describe() : "the rows") +
+                   (unnamed ? "; attach dimension scales to say which dimension it follows" : "") +
+                   (wider != nullptr ? "; in `columns`, \"" + wider->path +
+                                           "[0]\" takes one index of its last dimension"
+                                     : ""));
 }
 
 }  // namespace featureflow

@@ -8,6 +8,7 @@
 #include "featureflow/error.hpp"
 #include "io/cells.hpp"
 #include "io/text_records.hpp"
+#include "io/text_times.hpp"
 
 namespace featureflow {
 namespace {
@@ -97,6 +98,7 @@ TextColumn column_headed(std::string_view cell) {
     column.name = trim(cell.substr(0, open));
     column.units = trim(cell.substr(open + 1, cell.size() - open - 2));
   }
+  split_zone(column);
   return column;
 }
 
@@ -122,7 +124,11 @@ struct Candidate {
   std::size_t matches = 0;    ///< wanted columns that it has
   std::size_t values = 0;     ///< in the first row, if that has the header's width
 
-  auto merit() const { return std::tuple(matches, values); }
+  std::size_t line = 0;
+  bool comment = false;
+
+  /// A comment that lists the columns yields to a header below it.
+  auto merit() const { return std::tuple(matches, values, !comment, comment ? line : 0); }
 };
 
 std::optional<Candidate> try_header(std::span<const Line> sample, std::size_t line, char separator,
@@ -132,6 +138,8 @@ std::optional<Candidate> try_header(std::span<const Line> sample, std::size_t li
   Candidate found{{separator, columns_headed(header.cells, separator), sample[line].text}};
   std::vector<TextColumn>& columns = found.layout.columns;
   while (columns.back().path.empty()) columns.pop_back();
+  found.line = line;
+  found.comment = is_comment(sample[line].text);
   found.layout.body = sample[header.next - 1].end;
   found.first_row = skip_comments(sample, header.next);
 
@@ -156,7 +164,10 @@ std::optional<Candidate> try_header(std::span<const Line> sample, std::size_t li
   }
   const std::vector<const Heading*> headings = found.layout.headings();
   for (const WantedColumn& wanted : options.columns) {
-    if (!best_matches(headings, wanted.source).empty()) ++found.matches;
+    if (wanted.constant() || !best_matches(headings, wanted.source).empty() ||
+        (wanted.source == "time" && !find_time_columns(headings).day.empty())) {
+      ++found.matches;
+    }
   }
   return found;
 }
@@ -176,7 +187,10 @@ Candidate find_header(const std::string& path, std::span<const Line> sample,
       if (found && (!best || found->merit() > best->merit())) best = std::move(found);
     }
     const auto required = std::ranges::count(options.columns, false, &WantedColumn::optional);
-    if (best && best->values > 0 && best->matches >= static_cast<std::size_t>(required)) break;
+    if (best && best->values > 0 && best->matches >= static_cast<std::size_t>(required) &&
+        (!best->comment || line + 1 >= best->first_row)) {
+      break;
+    }
   }
   if (!best) throw InputError(path + " has no header; give its columns' `names`");
   return *best;
@@ -215,10 +229,11 @@ Candidate find_first_row(const std::string& path, std::span<const Line> sample,
 
 /// The spellings seen that can be read in only one way.
 struct Evidence {
-  bool point = false, comma = false, day_first = false, month_first = false;
+  bool point = false, comma = false, day_first = false, month_first = false, numbers = false;
 
   void add(std::string_view cell) {
     if (const auto number = parse_number(cell)) {
+      numbers = true;
       point = point || (!number->doubtful && number->mark == '.');
       comma = comma || (!number->doubtful && number->mark == ',');
     } else if (const DateCell date = parse_date_cell(cell)) {
@@ -244,14 +259,17 @@ void settle_marks(TextColumn& column, Evidence own, Evidence table, char separat
 
 void settle_spellings(std::span<const Line> rows, const ReadOptions& options, TextLayout& layout) {
   std::vector<Evidence> seen(layout.columns.size());
+  std::size_t short_rows = 0;
   for (std::size_t line = skip_comments(rows, 0); line < rows.size();) {
     const SampleRecord row(rows, line, layout.separator);
     layout.multiline_cells = layout.multiline_cells || row.next > line + 1;
+    if (row.cells.size() < seen.size()) ++short_rows;
     for (std::size_t c = 0; c < std::min(seen.size(), row.cells.size()); ++c) {
       seen[c].add(row.cells[c]);
     }
     line = skip_comments(rows, row.next);
   }
+  layout.ragged = short_rows > 1 || !seen.back().numbers;
   const Evidence table{std::ranges::any_of(seen, &Evidence::point),
                        std::ranges::any_of(seen, &Evidence::comma)};
   for (std::size_t c = 0; c < seen.size(); ++c) {

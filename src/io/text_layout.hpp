@@ -25,6 +25,7 @@ struct TextLayout {
   std::uint64_t body = 0;        ///< the byte at which the rows begin
   std::uint64_t row_bytes = 1;   ///< on average
   bool multiline_cells = false;  ///< then a line's start need not be a row's
+  bool ragged = false;           ///< rows may leave out their empty last cells
 
   std::vector<const Heading*> headings() const;
 };

@@ -1,15 +1,12 @@
 #include <algorithm>
-#include <charconv>
-#include <cmath>
 
 #include "expression/names.hpp"
 #include "featureflow/error.hpp"
 #include "io/cells.hpp"
 #include "io/input_files.hpp"
 #include "io/row_reader.hpp"
-#include "io/text_layout.hpp"
 #include "io/text_records.hpp"
-#include "io/time_units.hpp"
+#include "io/text_values.hpp"
 #include "parallel/communicator.hpp"
 
 namespace featureflow {
@@ -38,73 +35,61 @@ class TextRows final : public RowReader {
       throw InputError(path + " is text, but " + quote(options.matrix) +
                        " must be a (shot, gate) variable of a netCDF or HDF5 file");
     }
-    for (const WantedColumn& wanted : options.columns) fields_.push_back(bind(wanted, options));
+    for (const WantedColumn& wanted : options.columns) {
+      fields_.emplace_back(path, layout_, wanted, options);
+    }
   }
 
-  bool next(RowBlock& block) override {
+  bool next(RowBlock& block) override try {
     block.columns.resize(fields_.size());
     for (Vector& values : block.columns) values.clear();
     block.positions.clear();
     while (block.rows() < block_rows && next_record()) {
       for (std::size_t k = 0; k < fields_.size(); ++k) {
-        block.columns[k].push_back(value(fields_[k]));
+        block.columns[k].push_back(fields_[k].read(cells_));
       }
       block.positions.push_back(record_line_);
     }
     return block.rows() > 0;
+  } catch (const CellError& error) {
+    fail(error.what());
   }
 
-  bool has(std::size_t column) const override { return fields_[column].cell.has_value(); }
+  bool has(std::size_t column) const override { return fields_[column].present(); }
+  std::string units(std::size_t column) const override {
+    const std::optional<std::size_t> cell = fields_[column].cell();
+    return cell ? layout_.columns[*cell].units : "";
+  }
   std::vector<const Heading*> headings() const override { return layout_.headings(); }
   std::size_t expected_rows() const override { return bytes_.count / layout_.row_bytes; }
   std::optional<std::uint64_t> lines() const override { return lines_.count(); }
+  std::size_t commented_rows() const override { return commented_; }
 
  private:
-  /// Where a wanted column is in a record, and how to read it.
-  struct Field {
-    std::optional<std::size_t> cell;
-    std::optional<std::size_t> date_cell;  ///< the day, for a `time` that is a time of day
-    TimeScale scale;                       ///< for numbers
-    bool label = false;
-  };
-
-  Field bind(const WantedColumn& wanted, const ReadOptions& options) const {
-    if (wanted.source.starts_with('@')) {
-      throw InputError(path_ + " is text, and has no attribute " + quote(wanted.source));
-    }
-    const std::vector<const Heading*> all = headings();
-    const std::vector<std::size_t> found = best_matches(all, wanted.source);
-    if (found.empty() && wanted.optional) return {};
-    if (found.empty()) throw InputError(path_ + " " + describe_absent(all, wanted.source));
-    if (found.size() > 1) {
-      std::vector<const Heading*> rivals(found.size());
-      std::ranges::transform(found, rivals.begin(), [&](std::size_t i) { return all[i]; });
-      throw InputError(path_ + " " + describe_ambiguous(rivals, wanted.source));
-    }
-    Field field{.cell = found[0], .label = wanted.label};
-    const Heading& heading = *all[found[0]];
-    if (ReadOptions::holds_times(wanted) && !options.time_units.empty()) {
-      field.scale = parse_time_units(options.time_units, "", "time_units");
-    } else if (is_time_units(heading.units)) {
-      field.scale = parse_time_units(heading.units, "", path_ + ", column " + quote(heading.name));
-    }
-    const std::vector<std::size_t> dates = best_matches(all, "date");
-    if (wanted.name == "time" && dates.size() == 1) field.date_cell = dates[0];
-    return field;
-  }
-
   bool next_record() {
     std::string_view line;
     while (lines_.offset() < bytes_.end()) {
-      const bool in_body = lines_.offset() >= layout_.body;
+      const std::uint64_t start = lines_.offset();
       if (!lines_.next(line)) return false;
-      if (!in_body || is_empty_row(line) || is_comment(line) || line == layout_.header) continue;
+      if (start < layout_.body || is_empty_row(line) || line == layout_.header) continue;
+      if (is_comment(line)) {
+        if (looks_like_row(line)) ++commented_;
+        continue;
+      }
       record_line_ = lines_.count();
+      const bool ended = lines_.offset() > start + line.size();
       if (!split_cells(line, layout_.separator, cells_)) join_lines(line);
-      if (cells_.size() != layout_.columns.size()) fit_width();
+      if (cells_.size() != layout_.columns.size()) fit_width(ended);
       return true;
     }
     return false;
+  }
+
+  bool looks_like_row(std::string_view comment) {
+    return split_cells(comment, layout_.separator, cells_) &&
+           cells_.size() == layout_.columns.size() &&
+           std::ranges::any_of(
+               cells_, [](std::string_view cell) { return parse_number(cell).has_value(); });
   }
 
   /// Completes a record that has a line break within quotes.
@@ -123,69 +108,28 @@ class TextRows final : public RowReader {
              !split_cells(joined_, layout_.separator, cells_));
   }
 
-  /// Spreadsheets add or leave out empty cells at the end of a row; between spaces, though, nothing
-  /// tells which cell is the empty one.
-  void fit_width() {
+  /// Spreadsheets add or leave out empty cells at the end of a row. In a table that does not, a
+  /// short row has lost a cell that could be any, or is where the file was cut.
+  void fit_width(bool ended) {
     const std::size_t width = layout_.columns.size();
     while (cells_.size() > width && cells_.back().empty()) cells_.pop_back();
-    if (cells_.size() > width || layout_.separator == ' ') {
-      const bool commas = layout_.separator == ',' && cells_.size() > width;
+    const bool dropped = ended && std::ranges::any_of(fields_, [&](const TextField& field) {
+                           return field.cell().value_or(0) >= cells_.size();
+                         });
+    const bool lacking =
+        cells_.size() < width && (layout_.separator == ' ' || !(layout_.ragged || dropped));
+    if (cells_.size() > width || lacking) {
+      const char* hint = lacking                    ? (ended ? "" : "; the file may be cut short")
+                         : layout_.separator == ',' ? "; a number with a comma in it needs quotes"
+                                                    : "";
+      const bool dates = !lacking && layout_.separator == ' ' &&
+                         std::ranges::any_of(cells_, [](std::string_view cell) {
+                           return parse_clock(cell).has_value();
+                         });
       fail(std::to_string(cells_.size()) + " cells, but the table has " + std::to_string(width) +
-           " columns" + (commas ? "; a number with a comma in it needs quotes" : ""));
+           " columns" + (dates ? "; head a date and a time of day as two, 'date time'" : hint));
     }
     cells_.resize(width);
-  }
-
-  double value(const Field& field) const {
-    if (!field.cell) return NAN;
-    const std::string_view cell = cells_[*field.cell];
-    const TextColumn& column = layout_.columns[*field.cell];
-    if (cell.empty()) return NAN;
-    if (column.point == MarkReading::decimal) {  // nearly every cell of nearly every table
-      double plain = 0;
-      const auto [end, error] = std::from_chars(cell.data(), cell.data() + cell.size(), plain);
-      if (error == std::errc() && end == cell.data() + cell.size()) return field.scale(plain);
-    }
-    if (is_missing_cell(cell)) return NAN;
-    if (field.label && cell.find_first_not_of("0123456789+-.,") != std::string_view::npos) {
-      return label_code(cell);
-    }
-    if (const auto number = parse_number(cell)) return field.scale(settle(*number, cell, column));
-    if (const DateCell date = parse_date_cell(cell)) return settle(date, cell, column);
-    if (const auto clock = parse_clock(cell); clock && field.date_cell) {
-      const std::string_view day = cells_[*field.date_cell];
-      const TextColumn& days = layout_.columns[*field.date_cell];
-      if (is_missing_cell(day)) return NAN;
-      return settle(parse_date_cell(day), day, days) + *clock;
-    }
-    if (field.label) return label_code(cell);
-    fail(cell, column, "is not a number or a date");
-  }
-
-  double settle(NumberCell number, std::string_view cell, const TextColumn& column) const {
-    if (!number.doubtful) return number.value;
-    const MarkReading reading = number.mark == ',' ? column.comma : column.point;
-    if (reading == MarkReading::ambiguous) {
-      fail(cell, column, R"(may have decimals or thousands; set decimal = "." or decimal = ",")");
-    }
-    return reading == MarkReading::decimal ? number.value : std::round(1000 * number.value);
-  }
-
-  double settle(const DateCell& date, std::string_view cell, const TextColumn& column) const {
-    if (!date) fail(cell, column, "is not a date");
-    if (date.day_first && date.day_first == date.month_first) return *date.day_first;
-    if (column.dates == DateOrder::ambiguous) {
-      fail(
-          cell, column,
-          R"(is among dates that may begin with the day or the month; set date_order = "dmy" or "mdy")");
-    }
-    const auto& days = column.dates == DateOrder::day_first ? date.day_first : date.month_first;
-    if (!days) fail(cell, column, "has its day and month the other way round");
-    return *days;
-  }
-
-  [[noreturn]] void fail(std::string_view cell, const Heading& column, const char* cause) const {
-    fail(quote(cell) + " in column " + quote(column.name) + " " + cause);
   }
 
   [[noreturn]] void fail(const std::string& cause) const {
@@ -201,10 +145,11 @@ class TextRows final : public RowReader {
   TextLayout layout_;
   Range bytes_;
   LineReader lines_;
-  std::vector<Field> fields_;
+  std::vector<TextField> fields_;
   std::vector<std::string_view> cells_;
   std::string joined_;
   std::uint64_t record_line_ = 0;
+  std::size_t commented_ = 0;
 };
 
 }  // namespace

@@ -4,11 +4,13 @@
 
 #include <chrono>
 #include <cmath>
-#include <memory>
+#include <cstdio>
 #include <optional>
 
 #include "expression/names.hpp"
 #include "featureflow/error.hpp"
+#include "io/cells.hpp"
+#include "io/units.hpp"
 
 namespace featureflow {
 namespace {
@@ -16,30 +18,6 @@ namespace {
 constexpr std::string_view since = " since ";
 constexpr double seconds_per_day = 86400;
 constexpr double gregorian_reform = -141427;  // 1582-10-15
-
-using Unit = std::unique_ptr<ut_unit, decltype(&ut_free)>;
-
-ut_system* unit_system() {
-  static const std::unique_ptr<ut_system, decltype(&ut_free_system)> system = [] {
-    ut_set_error_message_handler(ut_ignore);
-    return std::unique_ptr<ut_system, decltype(&ut_free_system)>(ut_read_xml(nullptr),
-                                                                 ut_free_system);
-  }();
-  if (!system) {
-    throw std::runtime_error("the UDUNITS-2 database was not found; set UDUNITS2_XML_PATH");
-  }
-  return system.get();
-}
-
-std::optional<double> convert(double value, const std::string& from, const std::string& to) {
-  const Unit source(ut_parse(unit_system(), from.c_str(), UT_ASCII), ut_free);
-  const Unit target(ut_parse(unit_system(), to.c_str(), UT_ASCII), ut_free);
-  if (!source || !target) return std::nullopt;
-  const std::unique_ptr<cv_converter, decltype(&cv_free)> converter(
-      ut_get_converter(source.get(), target.get()), cv_free);
-  if (!converter) return std::nullopt;
-  return cv_convert_double(converter.get(), value);
-}
 
 /// UDUNITS reads dates before the reform as Julian; this reads the same date as Gregorian.
 double as_proleptic(double days) {
@@ -50,6 +28,24 @@ double as_proleptic(double days) {
                  &hour, &minute, &second, &resolution);
   const std::chrono::sys_days date = std::chrono::year(year) / month / day;
   return static_cast<double>(date.time_since_epoch().count()) + (days - whole);
+}
+
+/// In days since 1970. UDUNITS knows Julian dates and CF's odder clocks, but takes month 13, year 0
+/// and 01-01-2022 for some other date without a word.
+std::optional<double> epoch_of(const std::string& text, bool proleptic) {
+  if (const DateCell date = parse_date_cell(text)) {
+    if (date.day_first && date.month_first && date.day_first != date.month_first)
+      return std::nullopt;
+    const double days = date.day_first.value_or(date.month_first.value_or(0));
+    if (proleptic || days >= gregorian_reform) return days;
+  }
+  int year = 0, month = 1, day = 1;
+  std::sscanf(text.c_str(), "%4d-%2d-%3d", &year, &month, &day);
+  if (year == 0 || day > 31 || !(std::chrono::year(year) / month / day).ok()) return std::nullopt;
+  const auto seconds = convert_units(0, "s since " + text, "s since 1970-01-01");
+  if (!seconds) return std::nullopt;
+  const double days = *seconds / seconds_per_day;
+  return proleptic && days < gregorian_reform ? as_proleptic(days) : days;
 }
 
 }  // namespace
@@ -69,10 +65,9 @@ TimeScale parse_time_units(const std::string& units, const std::string& calendar
   const std::size_t split = lower_case(units).find(since);
   std::optional<double> seconds, epoch;
   if (split != std::string::npos) {
-    std::string date = units.substr(split + since.size());
-    date.erase(date.find_last_not_of(' ') + 1);
-    seconds = convert(1, lower_case(units.substr(0, split)), "s");
-    epoch = convert(0, "s since " + date, "s since 1970-01-01");
+    seconds = convert_units(1, lower_case(units.substr(0, split)), "s");
+    epoch = epoch_of(std::string(trim(units.substr(split + since.size()))),
+                     kind == "proleptic_gregorian");
   }
   if (!seconds || !epoch || !(*seconds > 0)) {
     throw InputError(where + ": cannot read the time units " + quote(units) +
@@ -82,11 +77,7 @@ TimeScale parse_time_units(const std::string& units, const std::string& calendar
     throw InputError(where + ": the time units " + quote(units) +
                      " are ambiguous, as months and years vary in length; use days");
   }
-  TimeScale scale{seconds_per_day / *seconds, *epoch / seconds_per_day};
-  if (kind == "proleptic_gregorian" && scale.epoch < gregorian_reform) {
-    scale.epoch = as_proleptic(scale.epoch);
-  }
-  return scale;
+  return {seconds_per_day / *seconds, *epoch};
 }
 
 }  // namespace featureflow

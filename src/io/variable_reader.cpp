@@ -13,6 +13,7 @@
 #include "featureflow/error.hpp"
 #include "io/cells.hpp"
 #include "io/hdf5_columns.hpp"
+#include "io/units.hpp"
 
 namespace featureflow {
 namespace {
@@ -90,10 +91,19 @@ VariableReader::VariableReader(const NetcdfFile& file, const FileVariable& varia
   widen_chunk_cache();
   fills_ = stored_values("_FillValue");
   if (fills_.empty()) fills_ = {default_fill(type_)};
-  for (const double fill : stored_values("missing_value")) fills_.push_back(fill);
+  for (const double fill : stored_values("missing_value")) {
+    fills_.push_back(fill);
+    if (type_ == NC_DOUBLE && attribute_type(variable, "missing_value") == NC_FLOAT) {
+      fills_.push_back(as_typed(fill));
+    }
+  }
   std::erase_if(fills_, [](double fill) { return std::isnan(fill); });
   categorical_ = label || (!is_real(type_) && scale_ == 1 && !is_time_units(variable.units)) ||
                  !NetcdfFile::text(variable, "flag_meanings").empty();
+  if (counts_backwards(variable.units)) {
+    scale_ = -scale_;
+    offset_ = -offset_;
+  }
 }
 
 Vector VariableReader::stored_values(const char* attribute) const {
@@ -128,22 +138,35 @@ void VariableReader::read_packing() {
 }
 
 void VariableReader::read_valid_range() {
-  const auto limit = [&](const char* name, double stated, bool upper) {
-    // A real limit on packed integers is in the unpacked units.
-    if (is_real(attribute_type(*variable_, name)) && !is_real(type_) &&
-        (scale_ != 1 || offset_ != 0)) {
-      stated = std::round((stated - offset_) / scale_);
-      upper = upper != (scale_ < 0);
+  const Vector range = stored_values("valid_range");
+  const auto read_limits = [&](bool may_unpack) {
+    low_ = -HUGE_VAL;
+    high_ = HUGE_VAL;
+    const auto limit = [&](const char* name, double stated, bool upper) {
+      if (may_unpack && is_real(attribute_type(*variable_, name))) {
+        stated = std::round((stated - offset_) / scale_);
+        upper = upper != (scale_ < 0);
+      }
+      if (!std::isnan(stated)) (upper ? high_ : low_) = stated;
+    };
+    if (range.size() == 2) {
+      limit("valid_range", range[0], false);
+      limit("valid_range", range[1], true);
+      return;
     }
-    if (!std::isnan(stated)) (upper ? high_ : low_) = stated;
+    for (const double low : stored_values("valid_min")) limit("valid_min", low, false);
+    for (const double high : stored_values("valid_max")) limit("valid_max", high, true);
   };
-  if (const Vector range = stored_values("valid_range"); range.size() == 2) {
-    limit("valid_range", range[0], false);
-    limit("valid_range", range[1], true);
-    return;
-  }
-  for (const double low : stored_values("valid_min")) limit("valid_min", low, false);
-  for (const double high : stored_values("valid_max")) limit("valid_max", high, true);
+  // Real limits on packed integers are in the unpacked units, unless no value could then meet them.
+  const bool packed = !is_real(type_) && (scale_ != 1 || offset_ != 0);
+  read_limits(packed);
+  std::size_t bytes = 0;
+  nc_inq_type(variable_->group, type_, nullptr, &bytes);
+  const bool is_unsigned =
+      type_ == NC_UBYTE || type_ == NC_USHORT || type_ == NC_UINT || type_ == NC_UINT64;
+  const double span = std::ldexp(1.0, 8 * static_cast<int>(bytes)),
+               least = is_unsigned ? 0 : -span / 2;
+  if (packed && (high_ < least || low_ >= least + span)) read_limits(false);
 }
 
 /// Blocks of rows cut across chunks, each of which should be unpacked only once.

@@ -1,5 +1,6 @@
 #include "job/domain.hpp"
 
+#include <fmt/chrono.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -70,10 +71,11 @@ FileAxis cut_to_window(const DomainSpec& spec, const FileAxis& axis) {
   FileAxis cut = axis.within(window->low, window->high + (window->high < window->low ? 360 : 0));
   const bool split = std::ranges::count(cut.indices, FileAxis::absent) > 0;
   if (cut.nodes.empty() || split) {
-    throw InputError(fmt::format(
-        "the `window` {} = [{}, {}] {} the grid, which runs from {:.8g} to {:.8g}", axis.name,
-        window->low, window->high, split ? "takes two separate pieces of" : "holds no node of",
-        axis.nodes.front(), axis.nodes.back()));
+    const auto text = [&](double value) { return describe_coordinate(axis.name, value); };
+    throw InputError(fmt::format("the `window` {} = [{}, {}] {} the grid, which runs from {} to {}",
+                                 axis.name, text(window->low), text(window->high),
+                                 split ? "takes two separate pieces of" : "holds no node of",
+                                 text(axis.nodes.front()), text(axis.nodes.back())));
   }
   return cut;
 }
@@ -215,6 +217,16 @@ Domain build_domain(const DomainSpec& spec) {
                      "and clear of the `holes`");
   }
   return placed(spec.where, [&] { return Domain(std::move(axes), std::move(inside), spec.halo); });
+}
+
+std::string describe_coordinate(const std::string& axis, double value) {
+  constexpr double year_1900 = -25567, year_2200 = 84006;
+  // A time this near 1970 is rather a model's own.
+  if (axis != "time" || !(value > year_1900 && value < year_2200) || std::abs(value) < 1000) {
+    return fmt::format("{:.8g}", value);
+  }
+  const std::tm date = fmt::gmtime(static_cast<std::time_t>(std::llround(value * 86400)));
+  return fmt::format(fmt::runtime(value == std::floor(value) ? "{:%F}" : "{:%F %R}"), date);
 }
 
 }  // namespace featureflow

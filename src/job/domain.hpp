@@ -12,4 +12,7 @@ inline constexpr std::size_t max_grid_nodes = std::size_t{1} << 28;
 /// The grid and mask that `[domain]` describes. Makes no collective call.
 Domain build_domain(const DomainSpec& spec);
 
+/// For a message: a date, if it is one.
+std::string describe_coordinate(const std::string& axis, double value);
+
 }  // namespace featureflow

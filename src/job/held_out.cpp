@@ -6,6 +6,8 @@
 
 #include "expression/names.hpp"
 #include "featureflow/error.hpp"
+#include "io/gridded_file.hpp"
+#include "job/domain.hpp"
 #include "job/files.hpp"
 
 namespace featureflow {
@@ -50,6 +52,8 @@ void take_condition(const ScoreOptions& options, const StoredResult& result, Hel
         spec.kind == "altimeter" ? "; retrack the echoes, and score their heights with --at" : ""));
   }
   held.rows = spec.rows;
+  // The stored text is sorted, so its lines are not those of the user's file.
+  if (own) held.rows.where = "condition " + quote(spec.name);
   held.value = spec.settings.at("value");
   held.noise = spec.settings.at("noise");
   if (spec.settings.contains("of")) held.of = spec.settings.at("of");
@@ -65,10 +69,45 @@ void take_condition(const ScoreOptions& options, const StoredResult& result, Hel
   }
 }
 
+// With the mask of the nearest nodes.
+Domain slice_of(const Domain& domain, std::size_t axis, double at) {
+  std::vector<Axis> axes = domain.axes();
+  const std::size_t length = axes[axis].nodes.size(), nearest = axes[axis].nearest(at);
+  std::size_t stride = 1;
+  for (std::size_t a = axis + 1; a < axes.size(); ++a) stride *= axes[a].nodes.size();
+  std::vector<std::uint8_t> inside;
+  for (std::size_t node = 0; node < domain.size(); ++node) {
+    if (node / stride % length == nearest) inside.push_back(domain.inside()[node]);
+  }
+  axes[axis].nodes = {at};
+  return Domain(std::move(axes), std::move(inside));
+}
+
+// A map of one day, or one depth, is compared with the result there and nowhere else.
+Domain domain_of_map(const GridSpec& map, Domain domain) {
+  const auto file = GriddedFile::open(map.file, {map.variable}, domain.axes());
+  for (std::size_t d = 0; d < file->dimensions().size(); ++d) {
+    const std::optional<std::size_t> a = domain.find_axis(file->dimensions()[d].name);
+    if (!a || file->dimensions()[d].length != 1 || domain.axes()[*a].nodes.size() == 1) continue;
+    const Axis& axis = domain.axes()[*a];
+    const FileAxis own = file->axis(d), within = own.within(axis.nodes.front(), axis.nodes.back());
+    if (within.nodes.empty()) {
+      throw InputError(fmt::format("--map: {} is at {} = {}, and the result runs from {} to {}",
+                                   map.file, axis.name,
+                                   describe_coordinate(axis.name, own.nodes[0]),
+                                   describe_coordinate(axis.name, axis.nodes.front()),
+                                   describe_coordinate(axis.name, axis.nodes.back())));
+    }
+    domain = slice_of(domain, *a, within.nodes[0]);
+  }
+  return domain;
+}
+
 // The rows are the result's grid points, and the map is a grid whose name is `value`.
-void take_map(const ScoreOptions& options, const StoredResult& result, HeldOut& held) {
+void take_map(const ScoreOptions& options, HeldOut& held) {
   const GridSpec map{"--map", "value", options.map, options.variable};
-  held.grids = Grids({&map, 1}, result.field.domain);
+  held.grids = Grids({&map, 1}, held.domain);
+  held.domain = domain_of_map(map, held.domain);
   held.rows.where = "--map";
 }
 
@@ -78,11 +117,12 @@ HeldOut held_out(const ScoreOptions& options, const StoredResult& result) {
   if (options.map.empty() && options.at.paths.empty() && options.condition.empty()) {
     throw InputError("nothing to score against: give --map FILE, --at TABLE or --condition NAME");
   }
-  HeldOut held{.grids = result.grids,
+  HeldOut held{.domain = result.field.domain,
+               .grids = result.grids,
                .of = Expression::parse("f", "--of"),
                .value = Expression::parse("value", "--value")};
   if (!options.condition.empty()) take_condition(options, result, held);
-  if (!options.map.empty()) take_map(options, result, held);
+  if (!options.map.empty()) take_map(options, held);
   held.rows = row_spec(options.at, held.rows);
 
   const auto free_of_f = [](const std::string& text, const std::string& option) {

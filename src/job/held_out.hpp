@@ -12,6 +12,7 @@ struct HeldOut {
     std::map<Vector, std::span<const double>> known;  ///< by key
   };
 
+  Domain domain;  ///< the result's, or the slice of it that a map is of
   RowSpec rows;
   Grids grids;  ///< for `rows`, `value` and `noise`
   Expression of, value, noise;

@@ -103,6 +103,12 @@ Vector KindInputs::values(const std::string& key) const {
   const Expression& expression = spec.settings.at(key);
   Vector values = evaluate_rows(expression, table);
   for (std::size_t i = 0; i < values.size(); ++i) {
+    constexpr double netcdf_fill = 9.9e36;
+    if (key == "value" && std::isfinite(values[i]) && std::abs(values[i]) > netcdf_fill) {
+      expression.fail(fmt::format(
+          "it is {:g} at {}, which looks like a fill value; 'where' can leave such rows out",
+          values[i], table.origins(i)));
+    }
     if (satisfies(values[i], bound)) continue;
     expression.fail(fmt::format(
         "expected {}, but it is {} at {}; 'where' can leave such rows out", describe(bound),

@@ -50,7 +50,7 @@ struct RowSpec {
   std::vector<std::string> data;  ///< paths or globs; empty for the grid points inside
   std::size_t stride = 1;
   std::optional<Expression> filter;            ///< the key `where`; free of `f`
-  std::map<std::string, std::string> columns;  ///< short name -> variable, or "@attribute"
+  std::map<std::string, std::string> columns;  ///< short name -> variable, "@attribute" or "=1.5"
   std::vector<std::string> names;              ///< of a table with no header
   std::string time_units;                      ///< empty if not given
   std::string decimal;                         ///< "." or ","; empty if not given

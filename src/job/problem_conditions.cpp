@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <limits>
 
@@ -43,7 +45,9 @@ RowSpec read_rows(const Entry& table) {
       if (column.name() == "f" || column.name() == "pi") {
         column.fail("expressions give this name another meaning; choose any other");
       }
-      rows.columns[column.name()] = column.text();
+      rows.columns[column.name()] = column.type() == Value::Type::text
+                                        ? column.text()
+                                        : fmt::format("={}", column.coordinate(column.name()));
     }
   }
   if (const auto names = table.find("names")) rows.names = names->texts();

@@ -6,19 +6,19 @@
 
 namespace featureflow {
 
-// Gravity is 9.81 m/s^2, and derivatives are per km. The curl of the current is the divergence of
-// (g / coriolis) grad f; the vorticity's second term is from the change of `coriolis` with
-// latitude.
+// Gravity is 9.81 m/s^2, {} is the field's unit in metres, and derivatives are per km. The curl of
+// the current is the divergence of (g / coriolis) grad f; the vorticity's second term is from the
+// change of `coriolis` with latitude.
 const std::vector<Product>& products() {
   static const std::vector<Product> all{
       {"current_speed", "sqrt(eastward_current^2 + northward_current^2)",
        "geostrophic current speed", "sea_water_speed", "m s-1"},
       {"vorticity",
-       "9.81e-6 * lap(f) / coriolis + eastward_current / (6371e3 * tan(lat * pi / 180))",
+       "9.81e-6 * {} * lap(f) / coriolis + eastward_current / (6371e3 * tan(lat * pi / 180))",
        "geostrophic relative vorticity", "ocean_relative_vorticity", "s-1"},
-      {"eastward_current", "-9.81e-3 * d(f, north) / coriolis", "eastward geostrophic current",
+      {"eastward_current", "-9.81e-3 * {} * d(f, north) / coriolis", "eastward geostrophic current",
        "surface_geostrophic_eastward_sea_water_velocity", "m s-1"},
-      {"northward_current", "9.81e-3 * d(f, east) / coriolis", "northward geostrophic current",
+      {"northward_current", "9.81e-3 * {} * d(f, east) / coriolis", "northward geostrophic current",
        "surface_geostrophic_northward_sea_water_velocity", "m s-1"},
   };
   return all;

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-// Ocean products of a field that is a sea level in metres.
+// Ocean products of a field that is a sea level.
 namespace featureflow {
 
 struct Product {

@@ -8,6 +8,7 @@
 #include "condition/probes.hpp"
 #include "expression/names.hpp"
 #include "featureflow/error.hpp"
+#include "io/units.hpp"
 #include "job/products.hpp"
 #include "numerics/blas.hpp"
 
@@ -27,7 +28,16 @@ Expression expand_products(const Expression& typed, const StoredResult& result) 
     if (!result.field.domain.geographic()) {
       typed.fail(fmt::format("'{}' needs a result over lon and lat", product.name));
     }
-    expanded = expanded.substitute(product.name, Expression::parse(product.formula, typed.where()));
+    const std::optional<double> metres =
+        result.units.empty() ? 1.0 : convert_units(1, result.units, "m");
+    if (!metres) {
+      typed.fail(fmt::format("'{}' needs a height, and the result is in '{}'", product.name,
+                             result.units));
+    }
+    expanded = expanded.substitute(
+        product.name,
+        Expression::parse(fmt::format(fmt::runtime(product.formula), metres.value_or(1)),
+                          typed.where()));
   }
   return expanded;
 }

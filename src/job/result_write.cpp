@@ -13,10 +13,10 @@
 namespace featureflow {
 namespace {
 
-MapContents contents_of(const Problem& problem, const Field& field) {
+MapContents contents_of(const Problem& problem, const Setup& setup, const Field& field) {
   const bool echoes = std::ranges::count(problem.conditions, "altimeter", &ConditionSpec::kind) > 0;
   return {.long_name = echoes ? "sea level" : "f",
-          .units = echoes ? "m" : "",
+          .units = echoes ? "m" : setup.units,
           .draws = field.coefficients.cols()};
 }
 
@@ -32,7 +32,10 @@ void add_parameters(const Inference& inference, const std::string& units, Layout
     add(name_of(scale), "length scale of the prior", units_of(scale, inference.field.domain),
         scale.value);
   }
-  add("variance", "variance of the prior", units.empty() ? "" : units + "2", prior.variance);
+  const bool word =
+      std::ranges::all_of(units, [](unsigned char c) { return std::isalpha(c) != 0; });
+  const std::string squared = word ? units + "2" : "(" + units + ")2";
+  add("variance", "variance of the prior", units.empty() ? "" : squared, prior.variance);
   add("prior_mean", "constant part of the prior mean", units, prior.mean);
   add("log_evidence", "logarithm of the evidence", "1", inference.log_evidence);
   add("log_evidence_se", "standard error of log_evidence", "1", inference.log_evidence_se);
@@ -162,7 +165,7 @@ void require_storable(const Problem& problem, const Domain& domain) {
 void write_result(const std::string& path, const Problem& problem, const Setup& setup,
                   const Inference& inference, const Communicator& comm, Reporter& reporter) {
   const Field& field = inference.field;
-  const MapContents contents = contents_of(problem, field);
+  const MapContents contents = contents_of(problem, setup, field);
   Layout layout{.content = "result",
                 .attributes = {{"title", "Posterior draws of a Gaussian-process field"},
                                {"converged", inference.converged ? 1 : 0},

@@ -60,6 +60,7 @@ void RowSieve::read(RowReader& reader, std::size_t file, std::size_t files) {
     if (rows_.table.width > 0) take_matrix(reader);
     take(file);
   }
+  rows_.counts.commented += reader.commented_rows();
 }
 
 /// Saves regrowing when most rows of the first block are kept. Pages that are never written cost

@@ -8,6 +8,7 @@
 #include "expression/names.hpp"
 #include "featureflow/error.hpp"
 #include "io/input_files.hpp"
+#include "job/column_units.hpp"
 #include "job/problem.hpp"
 #include "job/row_sieve.hpp"
 
@@ -129,12 +130,14 @@ Sifted sift_files(const RowSpec& spec, const RowPlan& plan, RowSieve sieve,
                   const Communicator& comm) {
   const FileList files(spec.data, comm);
   Reading mine;
+  ColumnUnits units(plan);
   Vector is_text(files.paths.size());
   comm.agree([&] {
     const std::vector<std::pair<std::size_t, Part>> parts = files.parts(comm);
     for (const auto& [file, part] : parts) {
       const auto reader = open_rows(files.paths[file], plan.options, part);
       plan.check(files.paths[file], *reader);
+      units.add(files.paths[file], *reader);
       if (mine.first_file == max_files) mine = {file, file, 0, reader->matrix_width()};
       if (reader->matrix_width() != mine.width) {
         refuse_widths(files, mine.first_file, mine.width, file, reader->matrix_width());
@@ -153,6 +156,7 @@ Sifted sift_files(const RowSpec& spec, const RowPlan& plan, RowSieve sieve,
     table.origins.files.push_back({files.paths[file], is_text[file] > 0 ? "line" : "row"});
   }
   sifted.rows.counts.files = files.paths.size();
+  sifted.rows.units = units.settle(comm);
   return sifted;
 }
 
@@ -171,7 +175,8 @@ Sifted sift_nodes(const RowSpec& spec, const Domain& domain, RowSieve sieve,
 void add_up(const RowPlan& plan, const Communicator& comm, Sifted& sifted) {
   RowCounts& counts = sifted.rows.counts;
   const std::array tallies{&counts.read,     &counts.kept,    &counts.outside,
-                           &counts.filtered, &counts.missing, &counts.just_outside};
+                           &counts.filtered, &counts.missing, &counts.just_outside,
+                           &counts.commented};
   Vector sums(sifted.found.begin(), sifted.found.end());
   for (const std::size_t* tally : tallies) sums.push_back(static_cast<double>(*tally));
   comm.sum(sums);
@@ -192,7 +197,11 @@ void add_up(const RowPlan& plan, const Communicator& comm, Sifted& sifted) {
   const RowCounts& counts = sifted.rows.counts;
   std::string data = spec.data.empty() ? "the grid" : spec.data[0];
   if (spec.data.size() > 1) data += fmt::format(" and {} more", spec.data.size() - 1);
-  if (counts.read == 0) throw InputError("there are no rows in " + data);
+  if (counts.read == 0) {
+    throw InputError(
+        "there are no rows in " + data +
+        (counts.commented > 0 ? " but those that begin with # or %, as comments do" : ""));
+  }
   std::string message = "no rows are left of " + data + ": " + counts.describe();
   const Vector outside = comm.join(std::span(sifted.first_outside));
   for (std::size_t a = 0; counts.filtered == 0 && !outside.empty() && a < domain.dimensions();
@@ -216,7 +225,9 @@ std::string RowCounts::describe() const {
                                      {unfit, "unfit"}}) {
     if (count > 0) causes += fmt::format("{}{} {}", causes.empty() ? " (" : ", ", count, cause);
   }
-  return fmt::format("{} of {} rows used{}{}", kept, read, causes, causes.empty() ? "" : ")");
+  if (!causes.empty()) causes += ')';
+  if (commented > 0) causes += fmt::format("; {} more commented out by # or %", commented);
+  return fmt::format("{} of {} rows used{}", kept, read, causes);
 }
 
 std::string RowCounts::warning() const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -45,6 +46,7 @@ struct RowCounts {
   std::size_t missing = 0;       ///< lacking a value
   std::size_t unfit = 0;         ///< left for callers: an echo that is no ocean's, an empty box
   std::size_t just_outside = 0;  ///< of `outside`: within a tenth of the grid's extent of its edge
+  std::size_t commented = 0;     ///< besides `read`: rows of text that begin with a comment's mark
 
   /// "412 of 500 rows used (80 outside the domain, 8 missing a value)"
   std::string describe() const;
@@ -56,7 +58,8 @@ struct Rows {
   Table table;    ///< the requested columns, and no others
   Matrix points;  ///< rows x axes, wrapped; no columns if the request wants no points
   RowCounts counts;
-  std::vector<Fate> fates;  ///< of each row, with `keep_all` only
+  std::map<std::string, std::string> units;  ///< of the columns whose files state any
+  std::vector<Fate> fates;                   ///< of each row, with `keep_all` only
 
   /// Keeps the rows whose flag is not 0. Leaves `counts` alone, and is not collective.
   void keep(std::span<const std::uint8_t> flags);

@@ -25,8 +25,7 @@ void append_prior_mean(Field& field) {
   field.coefficients = std::move(wider);
 }
 
-Rows read_rows(const HeldOut& held, const Quantity& quantity, const Domain& domain,
-               const Communicator& comm) {
+Rows read_rows(const HeldOut& held, const Quantity& quantity, const Communicator& comm) {
   RowRequest request{.key = held.rows.where};
   request_names(held.value, request);
   request_names(held.noise, request);
@@ -34,7 +33,7 @@ Rows read_rows(const HeldOut& held, const Quantity& quantity, const Domain& doma
   for (const HeldOut::Offset& offset : held.offsets) {
     request.labels.insert(request.labels.end(), offset.spec.by.begin(), offset.spec.by.end());
   }
-  return load_rows(held.rows, request, domain, held.grids, comm);
+  return load_rows(held.rows, request, held.domain, held.grids, comm);
 }
 
 // Noise is drawn by a row's place among all rows, so scores do not depend on the rank count.
@@ -128,7 +127,7 @@ void score(const ScoreOptions& options, const Communicator& comm, Reporter& repo
   comm.agree([&] { held = held_out(options, result); });
   if (!options.output.empty()) require_writable(comm, options.output, held.inputs);
   const Quantity quantity(held.of, result, options.quantity.equator);
-  const Rows rows = read_rows(held, quantity, result.field.domain, comm);
+  const Rows rows = read_rows(held, quantity, comm);
 
   const std::size_t mine = rows.points.rows();
   const std::vector<std::size_t> sizes = comm.sizes_of(mine);

@@ -7,6 +7,7 @@
 
 #include "condition/probes.hpp"
 #include "featureflow/error.hpp"
+#include "io/units.hpp"
 #include "job/boxes.hpp"
 #include "job/columns.hpp"
 #include "job/domain.hpp"
@@ -85,6 +86,7 @@ class Loader {
       if (!counts.warning().empty()) reporter.warn(label(c) + ": " + counts.warning());
       total += counts.kept;
     }
+    setup_.units = field_units(reporter);
     setup_.conditions.replicated = total <= Conditions::replication_limit;
     for (std::size_t c = 0; c < specs_.size(); ++c) finish(c);
   }
@@ -105,6 +107,36 @@ class Loader {
       }
     }
     return request;
+  }
+
+  /// Those of a column that measures the field as it is, or nothing.
+  std::string units_in(std::size_t c) const {
+    const ConditionSpec& spec = specs_[c];
+    if (kind_of(spec).layout == Kind::Layout::echoes) return "m";
+    const auto of = spec.settings.find("of");
+    if (!spec.settings.contains("noise") || (of != spec.settings.end() && of->second.text() != "f"))
+      return {};
+    const auto found = rows_[c].units.find(spec.settings.at("value").sole_name().value_or(""));
+    if (found == rows_[c].units.end()) return {};
+    return convert_units(1, found->second, found->second) ? found->second : "";
+  }
+
+  std::string field_units(Reporter& reporter) const {
+    std::string units;
+    for (std::size_t c = 0, first = 0; c < specs_.size(); ++c) {
+      const std::string own = units_in(c);
+      if (own.empty() || own == units) continue;
+      if (units.empty()) {
+        units = own;
+        first = c;
+      } else if (std::abs(convert_units(1, own, units).value_or(0) - 1) > 1e-6) {
+        reporter.warn(fmt::format(
+            "{} is in '{}', but {} is in '{}'; nothing converts them, so scale one in its `value`",
+            label(first), units, label(c), own));
+        return {};
+      }
+    }
+    return units;
   }
 
   /// Returns the fingerprint of the rows.

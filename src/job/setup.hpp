@@ -24,6 +24,7 @@ struct Setup {
   Conditions conditions;
   std::vector<RowCounts> counts;  ///< of each condition
   std::vector<SeaStateOutput> sea_states;
+  std::string units;  ///< of the field, if its data tell
   /// Of the domain, the grids and the rows kept; the same on any rank count.
   std::uint64_t fingerprint = 0;
 };

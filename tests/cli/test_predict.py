@@ -112,3 +112,20 @@ def test_currents_of_a_known_surface(folder):
         np.testing.assert_allclose(folder.read("product.nc", "mean"), expected, atol=tolerance)
         with netCDF4.Dataset(folder / "product.nc") as file:
             assert (file["mean"].units, file["mean"].standard_name) == (units, standard_name)
+
+
+def test_results_take_the_units_of_their_data(folder):
+    rows = (folder / "gauges.csv").read_text()
+    currents = {}
+    for units in ("m", "cm", "degC"):
+        folder.write("gauges.csv", rows.replace("sla", f"sla ({units})"))
+        folder.run("run", "bay.toml")
+        with netCDF4.Dataset(folder / "bay.nc") as file:
+            assert (file["sd"].units, file["variance"].units) == (units, units + "2")
+        words = ("predict", "bay.nc", "--of", "eastward_current", "-o", "u.nc")
+        if units == "degC":
+            assert "needs a height" in folder.refuse(*words)
+        else:
+            folder.run(*words)
+            currents[units] = folder.read("u.nc", "mean")
+    np.testing.assert_allclose(currents["cm"], currents["m"] / 100)

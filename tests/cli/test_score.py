@@ -94,3 +94,28 @@ def test_offsets_of_seen_and_unseen_groups(folder):
         assert found["count"] == count
         assert [found["rmse"], found["spread"]] == pytest.approx([size, size], rel=0.1)
         assert found["coverage_90"] == pytest.approx(0.9, abs=0.04)
+
+
+def test_a_map_of_one_day_is_scored_on_that_day(folder):
+    folder.write(
+        "rise.toml",
+        """
+        [domain]
+        axes = [
+          { name = "x", from = 0.0, to = 1.0, points = 3 },
+          { name = "time", from = 2022-01-01, to = 2022-01-05, points = 5 },
+        ]
+        [prior]
+        lengthscale = 2.0
+        variance = 1e-20
+        mean = "x + time - date('2022-01-01')"
+        """,
+    )
+    folder.run("run", "rise.toml")
+    x = np.linspace(0, 1, 3)
+    folder.grid("day.nc", {"time": [18994.5], "x": x}, truth=[x + 1.5])
+    found = scores(folder, "rise.nc", "--map", "day.nc", ranks=2)
+    assert found["count"] == 3 and found["rmse"] < 1e-8
+    folder.grid("late.nc", {"time": [19000.5], "x": x}, truth=[x])
+    error = folder.refuse("score", "rise.nc", "--map", "late.nc")
+    assert "2022-01-08 12:00, and the result runs from 2022-01-01 to 2022-01-05" in error

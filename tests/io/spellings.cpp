@@ -71,7 +71,16 @@ TEST_CASE("CF times become days since 1970") {
   CHECK_THROWS_WITH(days(0, "days since 2000-01-01", "360_day"), Says("360_day"));
   CHECK_THROWS_WITH(days(0, "months since 2000-01-01"), Says("ambiguous"));
   CHECK_THROWS_WITH(days(0, "metres since 2000-01-01"), Says("cannot read"));
-  CHECK_THROWS_WITH(days(0, "days since launch"), Says("cannot read"));
+  CHECK(days(719164, "days since 1-1-1 00:00:0.0") == 0);
+  CHECK(days(719528, "days since 0000-01-01", "proleptic_gregorian") == 0);
+  for (const char* date : {"2022/01/01", "01-01-2022", "20220101", "2022-1-1 0", "1 Jan 2022"}) {
+    INFO(date);
+    CHECK(days(0, (std::string("days since ") + date).c_str()) == new_year_2022);
+  }
+  for (const char* date : {"launch", "2022-13-01", "2022-02-30", "01-02-2022", "0000-01-01"}) {
+    INFO(date);
+    CHECK_THROWS_WITH(days(0, (std::string("days since ") + date).c_str()), Says("cannot read"));
+  }
 }
 
 TEST_CASE("a slow series is read at other times") {

@@ -51,6 +51,15 @@ TEST_CASE("values are unpacked as CF says") {
                          {{"_Unsigned", "true"}, {"_FillValue", TypedNumbers{NC_BYTE, {-1}}}}),
                     {200, NAN}));
   CHECK(same_values(read(NC_FLOAT, {-999.9, 2}, {{"missing_value", doubles({-999.9})}}), {NAN, 2}));
+  CHECK(same_values(
+      read(NC_DOUBLE, {-999.9, 2}, {{"missing_value", TypedNumbers{NC_FLOAT, {-999.9}}}}),
+      {NAN, 2}));
+  CHECK(same_values(read(NC_SHORT, {100, 101},
+                         {{"scale_factor", doubles({0.01})},
+                          {"add_offset", doubles({1000})},
+                          {"valid_range", doubles({0, 100})}}),
+                    {1001, NAN}));
+  CHECK(same_values(read(NC_FLOAT, {9, -2}, {{"units", "degrees_west"}}), {-9, 2}));
   CHECK(same_values(read(NC_DOUBLE, {NC_FILL_DOUBLE, 2}, {}), {NAN, 2}));
   CHECK(same_values(read(NC_INT, {NC_FILL_INT, 2}, {}), {NAN, 2}));
   CHECK(same_values(read(NC_USHORT, {65535, 2}, {}), {65535, 2}));
@@ -240,4 +249,20 @@ TEST_CASE("plain HDF5 gives datasets, booleans, strings and compounds") {
   const Rows rows = load({.data = {path}}, {.columns = {"sla", "good", "day"}});
   CHECK(same_values(rows.points.flat(), {1, 0, 3, 2}));
   CHECK(rows.table.columns == std::vector<Vector>{{7, 8}, {0, 1}, {1, 3}});
+}
+
+TEST_CASE("what netCDF cannot open in plain HDF5 is named") {
+  const InputFolder folder;
+  const auto with_link = [&](const char* target) {
+    return folder.make("links.h5", [&](const std::string& name) {
+      const hdf5::Handle file(H5Fcreate(name.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT));
+      const std::array<hsize_t, 1> shape{2};
+      hdf5::check(H5Dwrite(hdf5::create_dataset(file, "survey/sla", H5T_NATIVE_DOUBLE, shape),
+                           H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, ramp(2).data()));
+      hdf5::check(H5Lcreate_soft(target, file, "survey/alias", H5P_DEFAULT, H5P_DEFAULT));
+    });
+  };
+  CHECK(column_of(with_link("/survey/sla"), "alias") == Vector{0, 1});
+  CHECK_THROWS_WITH(column_of(with_link("/survey"), "sla"), Says("leads back to its own group"));
+  CHECK_THROWS_WITH(column_of(with_link("/gone"), "sla"), Says("'/survey/alias' leads nowhere"));
 }

@@ -39,6 +39,12 @@ TEST_CASE("a table reads the same however it was saved", "[mpi]") {
         "lon (deg E)  lat [deg]  sla (m)\n-9.125 41.5 0.125\n-8 42.25 -1234.5\n",
         "lon,lat,sla\n-,,-\n-9.125,41.5,0.125\n-8,42.25,-1234.5\n",
         "x,y,sla\ndegrees_east,degrees_north,m\n-9.125,41.5,0.125\n-8,42.25,-1234.5\n",
+        "lon (\u00B0W),lat (degs),sla\n9.125,41.5,0.125\n8W,42.25,-1234.5\n",
+        "lon,lat,sla\nW,N,m\n9.125,41.5,0.125\n8,42.25,-1234.5\n",
+        "# lat, lon, sla\nlon,lat,sla\n-9.125,41.5,0.125\n-8,42.25,-1234.5\n",
+        "# lat lon sla\n# lon lat sla\n-9.125 41.5 0.125\n-8 42.25 -1234.5\n",
+        "lon,lat,sla,note\n-9.125,41.5,0.125\n-8,42.25,-1234.5,storm\n",
+        "lon,lat,sla,error\n-9.125,41.5,0.125\n-8,42.25,-1234.5\n",
         "lon|lat|sla\n9.125W|41.5N|0.125\nlon|lat|sla\n8W|42.25N|\u22121234.5\n"}) {
     INFO(content);
     const Rows rows = load_all({.data = {folder.text("table.csv", content)}});
@@ -64,6 +70,12 @@ TEST_CASE("a table that is faulty or ambiguous gets a message", "[mpi]") {
            {"lon,lat,sla\n-9,41,1\n#REF!,41,1\n", "line 3: '#REF!'"},
            {"lon,lat,sla\n-9,41,0,5\n", "line 2: 4 cells"},
            {"lon lat sla\n-9 41 1\n-9 41\n", "line 3: 2 cells"},
+           {"lon,lat,sla,flag\n-9,41,1,0\n-9,41,0\n", "line 3: 3 cells"},
+           {"lon,lat,sla\n-9,41,1\n-9,4", "may be cut short"},
+           {"lon lat sla time\n-9 41 1 2022-01-03 06:00\n", "'date time'"},
+           {"lon (deg W),lat,sla\n-9,41,1\n", "may lie on either side"},
+           {"id,lon,lat,sla\n#1,-9,41,1\n", "but those that begin with #"},
+           {"<!DOCTYPE html>\n", "is a web page"},
            {"lon,lat,sla\n-9,41,1\n-9,41,\"1\n", "line 3: a quote"},
            {"lon\tlat\tsla\n-9\t41\t1,234\n", "set decimal"},
            {"lon;lat;sla\n-9,5;41;1.234\n", "set decimal"},
@@ -95,6 +107,26 @@ TEST_CASE("times in a table become days since 1970") {
   CHECK(times("time,v\n01/02/2022,1\n13/01/2022 12:00,1\n") == expected);
   CHECK(times("time,v\n2/1/2022,1\n1/13/2022 12:00 PM,1\n") == expected);
   CHECK(times("date,time\n1 Feb 2022,00:00\n13 Jan 2022,12:00:00\n") == expected);
+  for (const char* content :
+       {"Date,Time_UTC\n2022-02-01,00:00\n2022-01-13,12:00\n",
+        "date,time\n20220201,0000\n20220113,1200\n",
+        "date,time\n2022-02-01,19024\n2022-01-13,19005.5\n",
+        "date,hour\n2022-02-01,0\n2022-01-13,12\n",
+        "time,hour\n2022-02-01 00:00,10\n2022-01-13 12:00,22\n",
+        "time (UTC+10)\n2022-02-01 10:00\n2022-01-13 12:00Z\n",
+        "date,time (GMT-03:30)\n2022-01-31,20:30\n2022-01-13,08:30\n",
+        "\"Date Time, GMT+01:00\",v\n2022-02-01 01:00,1\n2022-01-13 13:00,1\n",
+        "Year,Month,Day,Hour,v,min\n2022,2,1,0,1,7\n2022,Jan,13,12,1,7\n",
+        "year,month,day,time\n2022,2,1,00:00\n2022,1,13,12:00\n",
+        "#YY MM DD hh mm\n22 01 31 23 60\n2022 01 13 12 00\n", "time,v\n20220201,1\n2022011312,1\n",
+        "time,v\n20220201T000000Z,1\n20220113T1300+01,1\n"}) {
+    INFO(content);
+    CHECK(same_values(times(content), expected));
+  }
+  CHECK_THROWS_WITH(times("date,time\n2022-02-01,6\n"), Says("may be a time of that row's day"));
+  CHECK_THROWS_WITH(times("time (EST)\n2022-02-01 06:00\n"), Says("as in 'time (UTC+10)'"));
+  CHECK_THROWS_WITH(times("year,month,day\n2022,2,30\n"), Says("begins no date"));
+  CHECK_THROWS_WITH(times("date,hour\n2022-02-01,600\n"), Says("is not from 0 to 24"));
   CHECK(times("t (hours since 2022-01-01),v\n744,1\n300,1\n") == expected);
   CHECK(times("31\n12.5\n", {.names = {"time"}, .time_units = "days since 2022-01-01"}) ==
         expected);
@@ -120,6 +152,27 @@ TEST_CASE("names find their columns") {
   CHECK(station[0] != station[2]);
   CHECK_THROWS_WITH(load({.data = {path}}, {.reserved = {"f"}}), Says("rename it in `columns`"));
   CHECK_THROWS_WITH(load({.data = {path}}, {.columns = {"F"}}), Says("rename it in `columns`"));
+}
+
+TEST_CASE("a station's place may be given as constants", "[mpi]") {
+  const InputFolder folder;
+  for (const std::string& path : {folder.text("gauge.csv", "Vigo\nsla,flag\n0.5,0\n#9,1\n0.25,0\n"),
+                                  folder.netcdf("gauge.nc", {{"sla", {{"n", 2}}, {0.5, 0.25}}})}) {
+    const Rows rows = load_all({.data = {path}, .columns = {{"lon", "=-8.75"}, {"lat", "=42"}}});
+    CHECK(same_values(rows.points.flat(), {42, -8.75, 42, -8.75}));
+    CHECK(rows.table.column("sla") == Vector{0.5, 0.25});
+    CHECK(rows.counts.commented == (path.ends_with("csv") ? 1U : 0U));
+  }
+}
+
+TEST_CASE("files of one condition must agree in their units", "[mpi]") {
+  const InputFolder folder;
+  const auto file = [&](const std::string& units) {
+    return folder.text(units + ".csv", "lon,lat,sla (" + units + ")\n-9,41,1\n");
+  };
+  CHECK(load({.data = {file("m"), file("meters")}}).units.at("sla") == "m");
+  CHECK_THROWS_WITH(load({.data = {file("m"), file("meters"), file("cm")}}),
+                    Says("but in 'cm' in " + folder / "cm.csv"));
 }
 
 TEST_CASE("rows are dropped and counted by cause", "[mpi]") {
