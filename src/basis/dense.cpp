@@ -1,6 +1,8 @@
 #include "basis/dense.hpp"
 
+#include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "basis/flat_basis.hpp"
 #include "featureflow/error.hpp"
@@ -82,6 +84,20 @@ class DenseBasis final : public FlatBasis {
 
 BasisPointer dense_basis(const Domain& domain, const Prior& prior, const Communicator& comm) {
   return std::make_shared<DenseBasis>(domain, prior, comm);
+}
+
+double variance_missed(const Basis& basis, ConstView points) {
+  const std::size_t count = std::min<std::size_t>(points.rows(), 256);
+  if (count == 0) return 0;
+  // Golden-ratio steps never fall in step with a grid.
+  Matrix sample(count, points.cols()), features(count, basis.size());
+  for (std::size_t i = 0; i < count; ++i) {
+    const double share = std::fmod(static_cast<double>(i) * std::numbers::phi, 1.0);
+    const auto row = count < points.rows() ? std::size_t(share * double(points.rows())) : i;
+    copy(points.row_range(row, 1), sample.view().row_range(i, 1));
+  }
+  basis.evaluate(sample, {}, features);
+  return 1 - dot(features.flat(), features.flat()) / static_cast<double>(count);
 }
 
 }  // namespace featureflow

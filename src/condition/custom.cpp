@@ -43,7 +43,8 @@ class Custom : public Likelihood {
       : formula_(std::move(formula)),
         slopes_(formula_, gradient),
         slopes_and_value_(formula_, with_value(gradient, formula_.expression)),
-        hessian_(formula_, hessian_of(formula_, gradient)) {}
+        hessian_(formula_, hessian_of(formula_, gradient)),
+        quadratic_(formula_.expression.degree_in_field() <= 2) {}
   Custom(const Custom&) = delete;
   Custom& operator=(const Custom&) = delete;
 
@@ -51,8 +52,7 @@ class Custom : public Likelihood {
 
   /// Only of a quadratic is anything known: it makes the posterior Gaussian.
   Traits traits() const override {
-    const bool quadratic = formula_.expression.degree_in_field() <= 2;
-    return {.unimodal = quadratic, .constant_curvature = quadratic};
+    return {.unimodal = quadratic_, .constant_curvature = quadratic_};
   }
 
   void evaluate(const Batch& batch) const override {
@@ -81,11 +81,32 @@ class Custom : public Likelihood {
   }
 
  private:
+  /// A likelihood made of straight pieces, such as -abs(f - value), has all its curvature in its
+  /// kinks. Its squared slope stands in, which is the same on average (Fisher's information).
+  void bend_straight_pieces(const Batch& batch, RowBlock block,
+                            std::vector<Matrix>& hessian) const {
+    std::vector<Matrix> slopes;
+    for (std::size_t i = 0; i < hessian[0].flat().size(); ++i) {
+      const auto bends = [i](const Matrix& entry) { return entry.flat()[i] != 0; };
+      if (std::ranges::any_of(hessian, bends)) continue;
+      if (slopes.empty()) {
+        slopes.assign(formula_.probes.size(), hessian[0]);
+        slopes_.evaluate(batch, block, std::vector<View>(slopes.begin(), slopes.end()));
+      }
+      for (std::size_t k = 0, entry = 0; k < slopes.size(); ++k) {
+        for (std::size_t l = 0; l <= k; ++l) {
+          hessian[entry++].flat()[i] = -slopes[k].flat()[i] * slopes[l].flat()[i];
+        }
+      }
+    }
+  }
+
   /// Minus the Hessian, clipped: for each particle if it is a number, otherwise once averaged.
   void curvature(const Batch& batch, RowBlock block) const {
     const std::size_t p = formula_.probes.size(), particles = batch.values.cols();
     std::vector<Matrix> entries(p * (p + 1) / 2, Matrix(block.count, particles));
     hessian_.evaluate(batch, block, std::vector<View>(entries.begin(), entries.end()));
+    if (!quadratic_) bend_straight_pieces(batch, block, entries);
     Matrix mean(p, p);
     for (std::size_t i = 0; i < block.count; ++i) {
       const View out(&batch.curvature(block.first + i, 0), p, p);
@@ -108,6 +129,7 @@ class Custom : public Likelihood {
 
   Formula formula_;
   BatchTape slopes_, slopes_and_value_, hessian_;
+  bool quadratic_;
 };
 
 }  // namespace

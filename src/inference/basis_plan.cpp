@@ -6,6 +6,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "basis/dense.hpp"
 #include "condition/quadratic.hpp"
 #include "domain/chart.hpp"
 #include "featureflow/error.hpp"
@@ -27,18 +28,18 @@ double weyl_constant(std::size_t dimensions) {
   return std::array{1.0, 1 / pi, 1 / (4 * pi), 1 / (6 * pi * pi)}.at(dimensions);
 }
 
-// The share of the prior's variance that a dense basis lacks, at a sample of this rank's rows.
-double variance_missed(const Basis& basis, const Conditions& conditions) {
-  double worst = 0;
-  for (const Condition& condition : conditions.items) {
-    const Matrix& all = condition.points;
-    const std::size_t stride = all.rows() / 256 + 1, count = all.rows() / stride;
-    Matrix features(count, basis.size());
-    basis.evaluate(ConstView(all.data(), count, all.cols(), stride * all.cols()), {}, features);
-    if (count > 0)
-      worst = std::max(worst, 1 - dot(features.flat(), features.flat()) / double(count));
+// Random frequencies follow the spectrum, so beyond some wavenumber they lie further apart than the
+// domain's own modes. This is the share of the prior's variance out there.
+double fourier_tail(Kernel kernel, std::size_t axes, double modes, double features) {
+  double least = INFINITY, missed = 1;
+  for (int step = 0; step < 200; ++step) {
+    const double wavenumber = 0.1 * std::pow(1.05, step);
+    const double tail = spectral_tail(kernel, axes, wavenumber);
+    const double cost = tail + modes * std::pow(wavenumber, axes) / features;
+    if (cost < least) missed = tail;
+    least = std::min(least, cost);
   }
-  return worst;
+  return missed;
 }
 
 }  // namespace
@@ -128,6 +129,19 @@ double BasisPlanner::tolerable_tail(const BasisPlan& plan, double information) c
   return information > 0 ? std::clamp(0.05 * freedom / information, 1e-14, 1.0) : 1;
 }
 
+// Leaving out more than this earns a warning.
+double BasisPlanner::worst_tail(const BasisPlan& plan, double information) const {
+  return std::clamp(20 * tolerable_tail(plan, information), 1e-5, 5e-3);
+}
+
+// A power of two.
+double BasisPlanner::fourier_size(const BasisPlan& plan, Kernel kernel, double tail) const {
+  double features = 64;
+  const double modes = density(plan);
+  while (features < 1e9 && fourier_tail(kernel, dimensions_, modes, features) > tail) features *= 2;
+  return features;
+}
+
 BasisPlan BasisPlanner::plan(BasisKind kind, const Prior& prior, double information) const {
   BasisPlan plan{kind};
   const bool needs_prior = kind != BasisKind::laplacian || !settings_.basis.features ||
@@ -152,7 +166,11 @@ BasisPlan BasisPlanner::plan(BasisKind kind, const Prior& prior, double informat
   double affordable = std::clamp(4 * rows_, 2000.0, most_automatic);
   if (guided_probes_ > 0) affordable = std::min(affordable, 3 * features);
   features = std::max(features, std::min(count(tolerable_tail(plan, information)), affordable));
-  if (kind == BasisKind::fourier) features = std::clamp(2 * features, 1024.0, most_automatic);
+  if (kind == BasisKind::fourier) {
+    const double needed = fourier_size(plan, prior.kernel, worst_tail(plan, information));
+    features =
+        std::clamp(std::max(2 * features, std::min(needed, affordable)), 1024.0, most_automatic);
+  }
   plan.features = settings_.basis.features.value_or(static_cast<std::size_t>(std::ceil(features)));
   plan.cutoff = std::pow(static_cast<double>(plan.features) / modes, 1 / power);
   return plan;
@@ -259,7 +277,11 @@ bool BasisPlanner::review(const BasisPlan& plan, const Model& model, const Prior
   }
   const double power = static_cast<double>(axes);
   if (plan.kind == BasisKind::dense) {
-    tail = model.ranks().max(variance_missed(*model.basis(), conditions_));
+    for (const Condition& condition : conditions_.items) {
+      tail = std::max(tail, model.ranks().max(variance_missed(*model.basis(), condition.points)));
+    }
+  } else if (plan.kind == BasisKind::fourier) {
+    tail = fourier_tail(prior.kernel, axes, modes, static_cast<double>(plan.features));
   } else {
     tail = spectral_tail(prior.kernel, axes, std::pow(double(plan.features) / modes, 1 / power));
   }
@@ -269,18 +291,22 @@ bool BasisPlanner::review(const BasisPlan& plan, const Model& model, const Prior
         "them act on a smoothed field; see how much the result changes with more basis.features");
   }
 
-  const double tolerable = std::clamp(20 * tolerable_tail(now, information), 1e-5, 5e-3);
+  const double tolerable = worst_tail(now, information);
   if (tail <= tolerable) return shaped;
   const double wanted = modes * std::pow(spectral_cutoff(prior.kernel, axes, tolerable / 4), power);
+  std::string remedy = fmt::format(
+      "set basis.features to about {:.0f}, or use a smaller domain or a smoother kernel", wanted);
+  if (plan.kind == BasisKind::dense) {
+    remedy = "use a finer grid that covers the rows, or another basis.kind";
+  } else if (plan.kind == BasisKind::fourier) {
+    remedy =
+        fmt::format("this takes about {:.0f} random features, or {:.0f} with basis.kind = \"sine\"",
+                    fourier_size(now, prior.kernel, tolerable), wanted);
+  }
   log.warn(fmt::format(
       "{} features leave out detail of about {:.1f}% of the prior's standard deviation, so error "
       "bars may be too narrow; {}",
-      plan.features, 100 * std::sqrt(tail),
-      plan.kind == BasisKind::dense
-          ? "use a finer grid that covers the rows, or another basis.kind"
-          : fmt::format(
-                "set basis.features to about {:.0f}, or use a smaller domain or a smoother kernel",
-                wanted)));
+      plan.features, 100 * std::sqrt(tail), remedy));
   // Between sparse rows the posterior is far wider than at them, and hides more.
   return shaped && tail <= (4 * rows_ > double(plan.features) ? 3 : 10) * tolerable;
 }

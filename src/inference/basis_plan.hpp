@@ -52,6 +52,8 @@ class BasisPlanner {
   bool review_geometry(BasisKind kind, Reporter& log) const;
   double density(const BasisPlan& plan) const;
   double tolerable_tail(const BasisPlan& plan, double information) const;
+  double worst_tail(const BasisPlan& plan, double information) const;
+  double fourier_size(const BasisPlan& plan, Kernel kernel, double tail) const;
 
   const Settings& settings_;
   const Conditions& conditions_;

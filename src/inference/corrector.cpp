@@ -5,7 +5,9 @@
 #include <limits>
 #include <numbers>
 
+#include "inference/disputes.hpp"
 #include "inference/hamiltonian.hpp"
+#include "inference/jumps.hpp"
 #include "numerics/blas.hpp"
 #include "numerics/random.hpp"
 
@@ -47,6 +49,11 @@ struct Counters {
     return std::array{&round,    &iterations, &evaluations, &restarted, &angle,
                       &thinning, &tuning,     &kept,        &accepted};
   }
+};
+
+// How a round's chains differ, in z; empty where there is one mode. See `disputed_probes`.
+struct Differences {
+  Matrix means, changes, disputed;
 };
 
 class Corrector {
@@ -91,10 +98,11 @@ class Corrector {
         keep_one();
         session.reporter.progress(task, static_cast<std::size_t>(at_.kept), length());
       }
-      const Mixing mixing = worst_mixing();
+      const Differences differences = compare_chains();
+      const Mixing mixing = worst_mixing(differences.disputed);
       const bool good = mixing.rhat <= rhat_limit && mixing.apart <= apart_limit &&
                         mixing.ess >= std::max(100.0, static_cast<double>(options_.draws));
-      if (good || !next_round(mixing)) return finish(mixing, good);
+      if (good || !next_round(mixing, differences)) return finish(mixing, good);
     }
   }
 
@@ -106,6 +114,7 @@ class Corrector {
     chains_ = Particles::restore(record.group("chains"));
     kept_ = record.matrix("kept");
     residuals_ = record.matrix("residuals");
+    if (record.has("jumps/cuts")) jumps_ = Jumps(record.group("jumps"));
   }
 
  private:
@@ -134,12 +143,19 @@ class Corrector {
     return all;
   }
 
+  double jump_cost() const { return jumps_.size() > 0 ? double(jumps_.size() + 2) : 0; }
+
   // Returns the mean acceptance.
   double move(double iterations) {
     const Trajectory first = trajectory();
     Matrix acceptance(1, count_);
     const auto work = [&](Range group) {
       Particles some = chains_.columns(group);
+      if (jumps_.size() > 0) {
+        Particles latent = target_.evaluate(metric_->latent(target_.row_ranks(), some.position));
+        jumps_.offer(target_, first.seed, first.iteration, group.first, latent);
+        some = metric_->residual(target_, metric_->white(std::move(latent.position)));
+      }
       for (Trajectory next = first; double(next.iteration - first.iteration) < iterations;
            ++next.iteration) {
         const Vector accepted = hamiltonian_move(target_, *metric_, next, group.first, some);
@@ -149,7 +165,7 @@ class Corrector {
     };
     groups_.each(work, {&chains_.position, &chains_.gradient, &chains_.value, &acceptance});
     at_.iterations += iterations;
-    at_.evaluations += iterations * static_cast<double>(first.steps);
+    at_.evaluations += iterations * static_cast<double>(first.steps) + jump_cost();
     return mean_column(acceptance)(0, 0) / iterations;
   }
 
@@ -179,21 +195,33 @@ class Corrector {
     residuals_ = Matrix(length(), count_);
   }
 
+  // Restarts the chains in hopeless modes or, failing that, joins modes by jumps. False if there
+  // is neither to do.
+  bool mend_modes(const Differences& differences) {
+    Particles latent = evaluate(metric_->latent(target_.row_ranks(), chains_.position), nullptr);
+    if (const std::size_t moved = restart_stragglers(latent); moved > 0) {
+      at_.restarted += static_cast<double>(moved);
+      chains_ = evaluate(metric_->white(std::move(latent.position)), metric_.get());
+      return true;
+    }
+    const std::size_t before = jumps_.size();
+    for (std::size_t k = 0; k < differences.disputed.cols(); ++k) {
+      jumps_.connect(target_, columns_of(differences.disputed, {k, 1}), latent.position,
+                     differences.means, differences.changes);
+    }
+    return jumps_.size() > before;
+  }
+
   // False if the budget has no room for a better round.
-  bool next_round(const Mixing& mixing) {
-    const double each =
-        static_cast<double>(trajectory().steps * std::max<std::size_t>(length(), 32));
-    const double room = std::floor((budget_ - at_.evaluations) / each);
+  bool next_round(const Mixing& mixing, const Differences& differences) {
+    const auto states = static_cast<double>(std::max<std::size_t>(length(), 32));
+    const double room = std::floor(((budget_ - at_.evaluations) / states - jump_cost()) /
+                                   static_cast<double>(trajectory().steps));
     if (room < at_.thinning) return false;
-    if (!target_.model().shape().unimodal) {
-      Particles latent = evaluate(metric_->latent(target_.row_ranks(), chains_.position), nullptr);
-      if (const std::size_t moved = restart_stragglers(latent); moved > 0) {
-        at_.restarted += static_cast<double>(moved);
-        chains_ = evaluate(metric_->white(std::move(latent.position)), metric_.get());
-        ++at_.round;
-        begin_round();
-        return true;
-      }
+    if (!target_.model().shape().unimodal && mend_modes(differences)) {
+      ++at_.round;
+      begin_round();
+      return true;
     }
     const Matrix latent = metric_->latent(target_.row_ranks(), chains_.position);
     const double effective = std::max(mixing.ess, static_cast<double>(count_));
@@ -206,16 +234,33 @@ class Corrector {
     return true;
   }
 
-  // The log density, the largest scales' weights and random mixtures of all of them. Mixtures of z
-  // are ruled by the least constrained directions, which are the slowest when the metric is wrong.
-  Mixing worst_mixing() const {
-    const std::size_t n = target_.size(), leading = std::min<std::size_t>(n, 12), mixtures = 12;
-    Matrix probes = normal_columns(n, leading + mixtures, options_.seed, Purpose::monitor);
+  Differences compare_chains() const {
+    if (target_.model().shape().unimodal) return {};
+    const auto state = [&](std::size_t t) { return columns_of(kept_, {t * count_, count_}); };
+    const Communicator& comm = target_.row_ranks();
+    Matrix white(target_.size(), count_);
+    for (std::size_t t = 0; t < length(); ++t) add(state(t), white, 1 / double(length()));
+    Differences result{metric_->latent(comm, std::move(white)),
+                       metric_->latent(comm, Matrix(state(length() - 1)))};
+    add(metric_->latent(comm, Matrix(state(length() / 2))), result.changes, -1);
+    result.disputed = disputed_probes(target_, result.means, result.changes);
+    return result;
+  }
+
+  // The log density, the largest scales' weights, random mixtures of all of them, and the places
+  // that are or were disputed. Mixtures of z are ruled by the least constrained directions, which
+  // are the slowest when the metric is wrong.
+  Mixing worst_mixing(const Matrix& disputed) const {
+    const std::size_t n = target_.size(), leading = std::min<std::size_t>(n, 12);
+    const std::size_t fixed = leading + 12, places = disputed.cols() + jumps_.size();
+    Matrix probes = normal_columns(n, fixed + places, options_.seed, Purpose::monitor);
     fill(columns_of(probes, {0, leading}), 0);
     for (std::size_t i = 0; i < leading; ++i) probes(i, i) = 1;
+    copy(disputed, columns_of(probes, {fixed, disputed.cols()}));
+    copy(transpose(jumps_.probes()), columns_of(probes, {fixed + disputed.cols(), jumps_.size()}));
     Matrix traces(probes.cols() + 1, kept_.cols());
     multiply(metric_->white_probes(std::move(probes)), Op::transposed, kept_, Op::plain,
-             traces.view().row_range(1, leading + mixtures));
+             traces.view().row_range(1, fixed + places));
     const Vector squares = column_dots(kept_, kept_);
     for (std::size_t j = 0; j < squares.size(); ++j) {
       traces(0, j) = residuals_.flat()[j] - squares[j] / 2;
@@ -260,6 +305,7 @@ class Corrector {
     record.set("chains", chains_.store());
     record.set("kept", kept_);
     record.set("residuals", residuals_);
+    if (jumps_.size() > 0) record.set("jumps", jumps_.store());
     return record;
   }
 
@@ -270,6 +316,7 @@ class Corrector {
   ParticleGroups groups_;
   Counters at_;
   std::unique_ptr<Metric> metric_;
+  Jumps jumps_;
   Particles chains_;  // in white coordinates
   Matrix kept_;       // size x (iterations x chains)
   Matrix residuals_;  // log r: iterations x chains

@@ -6,6 +6,7 @@
 #include "inference/laplace_evidence.hpp"
 #include "inference/learning.hpp"
 #include "inference/polish.hpp"
+#include "numerics/blas.hpp"
 
 namespace featureflow {
 namespace {
@@ -65,19 +66,45 @@ double reach(Kind kind, bool guided) {
   return std::log(guided ? 5.0 : 100.0);
 }
 
+// The expanded evidence is a parabola in the mean, so two slopes give its top, however far the data
+// lie from the start. It moves by `most` prior standard deviations at most.
+Maximum best_mean(const Model& model, const Quadratic* surrogate, const Unknowns& unknowns,
+                  Vector point, double most) {
+  const auto& items = unknowns.items();
+  const auto i =
+      std::size_t(std::ranges::find(items, Kind::mean, &Unknowns::Item::kind) - items.begin());
+  if (i == items.size()) return {point};
+  const double sd = std::sqrt(unknowns.at(point).prior.variance / unknowns.start().prior.variance);
+  Vector moved = point;
+  moved[i] += sd;
+  const double slope = quadratic_evidence(model, surrogate, unknowns, point).gradient[i];
+  const double bend =
+      (slope - quadratic_evidence(model, surrogate, unknowns, moved).gradient[i]) / sd;
+  if (!(bend * sd * sd > 1e-9)) return {point};
+  const double step = std::clamp(slope / bend, -most * sd, most * sd);
+  point[i] += step;
+  return {point, step * (slope - bend * step / 2)};
+}
+
 }  // namespace
 
 Outcome evidence_round(const Lesson& lesson, Learned& learned) {
   const Unknowns& unknowns = lesson.unknowns;
   const ModelPointer model = lesson.factory.model(learned.plan, unknowns.at(learned.point).prior);
   std::optional<Quadratic> surrogate;
+  double trusted = INFINITY;
   if (model->guided()) {
     const Target target = lesson.target(learned.plan, learned.point);
-    learned.mode = target.coefficients(best_mode(lesson, learned, target).point.position);
+    const Matrix latent = best_mode(lesson, learned, target).point.position;
+    learned.mode = target.coefficients(latent);
     surrogate = expand_likelihood(target, learned.mode);
+    // The expansion holds as far as the mode has gone, unless Gaussian rows have their own say.
+    if (model->exact().empty()) trusted = 10 + std::sqrt(dot(latent.flat(), latent.flat()));
   }
+  const Quadratic* expansion = surrogate ? &*surrogate : nullptr;
 
-  const Vector start = learned.point;
+  const Maximum centred = best_mean(*model, expansion, unknowns, learned.point, trusted);
+  const Vector& start = centred.point;
   Vector lower = start, upper = start;
   for (std::size_t i = 0; i < start.size(); ++i) {
     lower[i] -= reach(unknowns.items()[i].kind, model->guided());
@@ -85,7 +112,7 @@ Outcome evidence_round(const Lesson& lesson, Learned& learned) {
   }
   const auto evidence = [&](const Vector& point) {
     if (!needs_rows(unknowns, *model)) {
-      return quadratic_evidence(*model, surrogate ? &*surrogate : nullptr, unknowns, point);
+      return quadratic_evidence(*model, expansion, unknowns, point);
     }
     Matrix mode = learned.mode;
     return central_differences(
@@ -109,6 +136,7 @@ Outcome evidence_round(const Lesson& lesson, Learned& learned) {
   const bool steady = model->shape().constant_curvature && model->shape().unimodal;
   outcome.settled =
       best.gain < 0.02 || (longest < (steady ? 0.1 : 0.01) && (!steady || best.gain < 5));
+  if (centred.gain > 0.5) outcome.settled = false;
   return outcome;
 }
 

@@ -61,6 +61,13 @@ bool Model::guides(std::size_t condition) const {
   return std::ranges::find(guided_, condition, &Guided::condition) != guided_.end();
 }
 
+std::vector<const Observation*> Model::observations() const {
+  std::vector<const Observation*> all(guided_.size());
+  std::ranges::transform(guided_, all.begin(),
+                         [](const Guided& one) { return &one.term->observation(); });
+  return all;
+}
+
 Vector Model::scale(const Prior& prior) const {
   Vector result = basis_->scale(prior);
   // Far below rounding already; smaller ones would make subnormal products, which are slow.

@@ -42,6 +42,8 @@ class Model {
   bool guided() const { return !guided_.empty(); }
   bool guides(std::size_t condition) const;
   const Shape& shape() const { return shape_; }
+  /// Of the guided conditions.
+  std::vector<const Observation*> observations() const;
 
   /// A priori c = centre + scale xi.
   Vector scale(const Prior& prior) const;

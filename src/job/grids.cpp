@@ -148,11 +148,18 @@ bool Grids::has(std::string_view name) const {
   return std::ranges::find(names_, name) != names_.end();
 }
 
+const Raster& Grids::raster(std::string_view name) const {
+  return *rasters_.at(static_cast<std::size_t>(std::ranges::find(names_, name) - names_.begin()));
+}
+
+const Vector& Grids::nodes(std::string_view name, std::size_t axis) const {
+  return raster(name).axes[axis].nodes;
+}
+
 Vector Grids::sample(std::string_view name, ConstView points) const {
-  const auto index = static_cast<std::size_t>(std::ranges::find(names_, name) - names_.begin());
-  const Raster& raster = *rasters_.at(index);
+  const Raster& grid = raster(name);
   Vector values(points.rows());
-  for (std::size_t i = 0; i < values.size(); ++i) values[i] = raster.at(points.row(i));
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = grid.at(points.row(i));
   return values;
 }
 

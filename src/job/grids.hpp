@@ -28,8 +28,12 @@ class Grids {
   /// Multilinear interpolation at `points` (rows x the domain's axes) between the nodes that have
   /// a value; NaN beyond the grid's outer cells, and where the nearest node has no value.
   Vector sample(std::string_view name, ConstView points) const;
+  /// A grid's nodes along one of the domain's axes.
+  const Vector& nodes(std::string_view name, std::size_t axis) const;
 
  private:
+  const Raster& raster(std::string_view name) const;
+
   std::vector<std::string> names_;
   std::vector<std::shared_ptr<const Raster>> rasters_;
 };

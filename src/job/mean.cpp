@@ -11,6 +11,10 @@ namespace {
 constexpr double radians = std::numbers::pi / 180;
 using Order = decltype(Probe::order);
 
+double mean_step(const Vector& nodes) {
+  return nodes.size() > 1 ? (nodes.back() - nodes.front()) / double(nodes.size() - 1) : 0;
+}
+
 /// `prior.mean` as a function of position.
 class Trend {
  public:
@@ -18,14 +22,14 @@ class Trend {
       : mean_(std::move(mean)), grids_(std::move(grids)) {
     for (const Axis& axis : domain.axes()) {
       axes_.push_back(axis.name);
-      const auto intervals = static_cast<double>(axis.nodes.size() - 1);
-      steps_.push_back(intervals > 0 ? (axis.nodes.back() - axis.nodes.front()) / intervals : 1);
+      steps_.push_back(mean_step(axis.nodes));
     }
     if (domain.geographic()) {
       lon_ = index_of("lon");
       lat_ = index_of("lat");
     }
     for (const std::string& name : mean_.names()) resolve(name);
+    for (std::size_t a = 0; a < axes_.size(); ++a) fit_step(a);
   }
 
   void operator()(ConstView points, Probe probe, std::span<double> out) const {
@@ -55,6 +59,20 @@ class Trend {
     gridded_ = gridded_ || index_of(*found) == axes_.size();
   }
 
+  /// A grid is flat between its nodes, so differences span whole cells of the coarsest one.
+  void fit_step(std::size_t axis) {
+    double cell = 0, room = INFINITY;
+    for (const std::string& name : mean_.names()) {
+      if (!grids_.has(name)) continue;
+      const Vector& nodes = grids_.nodes(name, axis);
+      cell = std::max(cell, mean_step(nodes));
+      if (nodes.size() > 1) room = std::min(room, (nodes.back() - nodes.front()) / 2);
+    }
+    double& step = steps_[axis];
+    if (cell > 0) step = std::min(cell * std::max(1.0, std::round(step / cell)), room);
+    if (step == 0) step = 1;
+  }
+
   Vector evaluate(const Expression& expression, ConstView points) const {
     std::map<std::string, Vector> columns;
     return expression.evaluate(
@@ -80,7 +98,7 @@ class Trend {
     return evaluate(expression, points);
   }
 
-  /// A grid has no formula, so it gets central differences over the domain's spacing. Beside a gap
+  /// A grid has no formula, so it gets central differences. Beside a gap
   /// in it they move one step away from the gap, and are 0 if that is not enough.
   Vector difference(ConstView points, Order order, std::size_t axis) const {
     const bool second = order[axis] >= 2;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "basis/dense.hpp"
 #include "featureflow/error.hpp"
 #include "io/map_file.hpp"
 #include "job/domain.hpp"
@@ -41,6 +42,29 @@ struct Prediction {
                                {"converged", result.converged ? 1 : 0},
                                {"problem", result.problem_text}}};
 
+  double missed = 0;  // the most of the prior's variance that the basis lacks in a slab
+
+  Matrix evaluate(ConstView points, const std::function<Vector(const std::string&)>& column) {
+    const Basis& basis = *result.field.basis;
+    if (!basis.volume()) missed = std::max(missed, variance_missed(basis, points));
+    return quantity.evaluate(points, column);
+  }
+
+  void warn_of_narrow_bars() const {
+    if (result.field.prior.kernel != Kernel::rbf && quantity.differentiates()) {
+      reporter.warn(
+          "a Matern field's derivatives have fine detail that no basis holds, so these error bars "
+          "are those of a smoothed field, and too narrow; prior.kernel = \"rbf\" has no such "
+          "detail");
+    }
+    if (const double worst = comm.max(missed); worst > 1e-4) {
+      reporter.warn(fmt::format(
+          "between its grid points a dense basis leaves out about {:.0f}% of the prior's standard "
+          "deviation, so error bars there are too narrow; run on a finer grid, or in another basis",
+          100 * std::sqrt(worst)));
+    }
+  }
+
   void require_room(double sites) const {
     const std::size_t layers = 2 + (contents.keep_draws ? contents.draws : 0) +
                                contents.quantiles.size() + contents.levels.size();
@@ -63,7 +87,7 @@ struct Prediction {
     const Sites sites = grid_sites(domain, options.refine, contents.draws, comm, layout);
     describe_map(contents, sites, layout);
     NetcdfWriter writer(comm, options.output, layout);
-    const auto decode = [&](const Slab& slab) { return quantity.evaluate(slab.points, {}); };
+    const auto decode = [&](const Slab& slab) { return evaluate(slab.points, {}); };
     write_map(writer, contents, sites, decode, comm, reporter);
     writer.commit();
     reporter.info(fmt::format("wrote {}: {} on a grid", options.output, contents.long_name));
@@ -99,7 +123,7 @@ struct Prediction {
       writer.write_joined(axes[a].name, Matrix(rows.points.view().col_range(a, 1)).flat());
     }
     const auto decode = [&](const Slab& slab) {
-      return quantity.evaluate(slab.points, [&](const std::string& name) {
+      return evaluate(slab.points, [&](const std::string& name) {
         const double* column = rows.table.column(name).data() + (slab.sites.first - first);
         Vector values;
         for (const std::size_t row : slab.answered) values.push_back(column[row]);
@@ -130,6 +154,7 @@ void predict(const PredictOptions& options, const Communicator& comm, Reporter& 
   } else {
     prediction.at_points();
   }
+  prediction.warn_of_narrow_bars();
 }
 
 }  // namespace featureflow

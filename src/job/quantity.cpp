@@ -69,6 +69,10 @@ Quantity::Quantity(const Expression& expression, const StoredResult& result, dou
   }
 }
 
+bool Quantity::differentiates() const {
+  return std::ranges::any_of(probes_, [](Probe probe) { return probe != Probe{}; });
+}
+
 bool Quantity::supplies(const std::string& name) const {
   return is_taken(name, result_) || (name == coriolis_name && result_.field.domain.geographic());
 }

@@ -17,6 +17,8 @@ class Quantity {
   const std::string& standard_name() const { return standard_name_; }  ///< CF's, or empty
   const std::string& units() const { return units_; }                  ///< empty if unknown
 
+  bool differentiates() const;
+
   /// Adds the names that only a table can supply.
   void request_columns(RowRequest& request) const;
   /// Throws an InputError if there are any.

@@ -23,6 +23,7 @@ enum class Purpose : std::uint32_t {
   eigenbasis,
   simulation,
   speckle,
+  jump,
 };
 
 /// A counter-based stream (Philox), named by its four arguments. Nothing depends on which rank

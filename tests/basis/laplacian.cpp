@@ -191,6 +191,28 @@ TEST_CASE("laplacian: padding continues land, and closes over a pole") {
   CHECK(all_modes(arctic, found)->volume().value_or(0) == Approx(cap));
 }
 
+TEST_CASE("laplacian: at a pole the derivatives are those of the kernel") {
+  const Domain cap({Axis::uniform("lon", 0, 350, 36), Axis::uniform("lat", 77, 90, 53)});
+  const Prior prior{Kernel::rbf, {{500.0}}, 1};
+  const auto basis = all_modes(cap, solve(cap, {.boundary = neumann, .wavenumber = 5.0 / 500}));
+  const Vector scale = basis->scale(prior);
+  const auto weighted = [&](double latitude, Probe probe) {
+    Matrix weights = transpose(at(*basis, {40, latitude}, probe));
+    scale_rows(weights, scale);
+    return weights;
+  };
+  for (const double latitude : {88.0, 89.7, 90.0}) {
+    for (const Probe probe : {Probe{{1, 0}}, Probe{{0, 1}}, Probe{{2, 0}}, Probe{{0, 2}}}) {
+      const Matrix slopes = weighted(latitude, probe);
+      const bool first = probe.total_order() == 1;
+      const double sd = first ? 1 / 500.0 : std::numbers::sqrt3 / 25e4;
+      CHECK(std::sqrt(dot(slopes.flat(), slopes.flat())) == Approx(sd).epsilon(0.05));
+      CHECK(dot(slopes.flat(), weighted(latitude, {}).flat()) / sd ==
+            Approx(first ? 0 : -std::numbers::inv_sqrt3).margin(0.03));
+    }
+  }
+}
+
 TEST_CASE("laplacian: the design and the stored form match direct evaluation") {
   const Boundary boundary = GENERATE(dirichlet, neumann);
   const bool timed = GENERATE(false, true);

@@ -5,6 +5,7 @@ import shutil
 import netCDF4
 import numpy as np
 import pytest
+from problems import write_line
 from program import Folder
 
 
@@ -129,3 +130,28 @@ def test_results_take_the_units_of_their_data(folder):
             folder.run(*words)
             currents[units] = folder.read("u.nc", "mean")
     np.testing.assert_allclose(currents["cm"], currents["m"] / 100)
+
+
+def test_the_curvature_of_a_mean_from_a_coarse_grid(folder):
+    write_line(folder)
+    nodes = np.arange(-3.0, 14)
+    folder.grid("coarse.nc", {"x": nodes}, m=nodes**2)
+    sets = ["--set", "grids.m.file=coarse.nc", "--set", "prior.mean=m"]
+    folder.run("run", "line.toml", *sets, "--set", "prior.variance=1e-12", "-o", "line.nc")
+    folder.run("predict", "line.nc", "--of", "lap(f)", "-o", "bend.nc")
+    np.testing.assert_allclose(folder.read("bend.nc", "mean"), 2, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("setting", "asked", "warning"),
+    [
+        ("prior.kernel=matern32", ["--of", "d(f, x)"], "smoothed field"),
+        ("basis.kind=dense", ["--refine", 2], "between its grid points"),
+    ],
+)
+def test_error_bars_that_the_basis_cannot_fill_are_reported(folder, setting, asked, warning):
+    write_line(folder)
+    sets = ["--set", setting, "--set", "prior.lengthscale=0.2"]
+    folder.run("run", "line.toml", *sets, "-o", "line.nc")
+    assert "warning" not in folder.run("predict", "line.nc", "-o", "same.nc")
+    assert warning in folder.run("predict", "line.nc", *asked, "-o", "more.nc", ranks=2)

@@ -12,6 +12,7 @@ import netCDF4
 import numpy as np
 import pytest
 import xarray
+from problems import LINE
 from program import finish
 
 COMMANDS = ["run", "check", "basis", "predict", "simulate", "retrack", "score", "plot"]
@@ -205,3 +206,20 @@ def test_echoes_from_simulation_to_score(folder):
     report = folder.run("score", "sea.nc", "--map", "truth.nc")
     rmse, prior = re.search(r"RMSE +(\S+) m \(the prior mean's: (\S+) m", report).groups()
     assert float(rmse) < 0.7 * float(prior)
+
+
+def test_a_likelihood_with_a_kink_learns_what_a_gaussian_one_does(folder):
+    random = np.random.default_rng(5)
+    x = random.uniform(0, 10, 150)
+    folder.table("line.csv", x=x, value=np.sin(1.5 * x) + random.laplace(0, 0.2, x.size))
+    learning = '[learning]\nparameters = ["lengthscale", "variance"]\n'
+    kinked = LINE.replace('"gaussian"', '"custom"')
+    folder.write("smooth.toml", LINE.replace("0.1", "0.28") + learning)
+    folder.write("kinked.toml", kinked.replace("noise = 0.1", 'log_likelihood = "-abs(f - value) / 0.2"') + learning)
+    learned = []
+    for name in ("smooth", "kinked"):
+        folder.run("run", f"{name}.toml", "-o", f"{name}.nc")
+        with netCDF4.Dataset(folder / f"{name}.nc") as file:
+            assert file.converged == 1
+            learned.append(np.array([file.lengthscale, file.variance]))
+    assert (np.abs(np.log(learned[1] / learned[0])) < [0.15, 0.6]).all(), learned

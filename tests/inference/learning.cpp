@@ -131,6 +131,27 @@ TEST_CASE("learning reaches the exact evidence's top in every parameter", "[mpi]
   CHECK(result.history.vector("lengthscale").front() == 3.0);
 }
 
+TEST_CASE("what is learned does not depend on how far the data lie from the starting mean") {
+  const bool guided = GENERATE(false, true);
+  const double level = GENERATE(5500.0, 101325.0);
+  std::vector<Prior> learned;
+  for (const double shift : {0.0, level}) {
+    Line line;
+    line.settings.learning.parameters = {"lengthscale", "variance", "mean"};
+    Sample data(60, 0.1);
+    for (double& value : data.y) value = shift + 30 * value;
+    if (guided) {
+      line.typed_gaussian(data.x, data.y, 3);
+    } else {
+      line.gaussian(data.x, data.y, 3);
+    }
+    learned.push_back(line.run().field.prior);
+  }
+  CHECK(learned[1].mean - level == Approx(learned[0].mean).margin(2));
+  CHECK(learned[1].variance == Approx(learned[0].variance).epsilon(0.2));
+  CHECK(learned[1].lengthscales[0].value == Approx(learned[0].lengthscales[0].value).epsilon(0.04));
+}
+
 TEST_CASE("every scheme learns the length scale in every basis") {
   Line line;
   line.settings.basis.kind =

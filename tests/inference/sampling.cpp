@@ -204,18 +204,42 @@ TEST_CASE("a problem too hard for its budget says so", "[mpi]") {
   CHECK_THAT(line.log.warnings, Says("sampler.budget"));
 }
 
-TEST_CASE("poor modes are left and reported, and equal ones are not called converged") {
-  const double tilt = GENERATE(0.0, 300.0);
+TEST_CASE("hopeless modes are left and reported") {
   Line line;
   line.settings.prior.mean = 0;
   line.settings.sampler.budget = 600;
-  line.typed({2.0}, two_wells(tilt));
+  line.typed({2.0}, two_wells(300));
   const Inference result = line.run();
-  CHECK(result.converged == (tilt > 0));
-  if (tilt > 0) {
-    CHECK(std::ranges::min(result.field.evaluate(column({2.0})).flat()) > 0.9);
-    CHECK_THAT(line.log.warnings, Says("restarted"));
-  }
+  CHECK(result.converged);
+  CHECK(std::ranges::min(result.field.evaluate(column({2.0})).flat()) > 0.9);
+  CHECK_THAT(line.log.warnings, Says("restarted"));
+}
+
+TEST_CASE("modes at two places of a long domain get their right weights", "[mpi]") {
+  Line line;
+  line.conditions.replicated = GENERATE(false, true);
+  line.settings.domain = Domain({Axis::uniform("x", 0, 60, 61)});
+  line.settings.prior.mean = 0;
+  line.settings.sampler.draws = 1000;
+  const std::array wells{two_wells(0.6), two_wells(-4)};
+  line.typed({20.0, 41.0}, [&](std::size_t i, double f) { return wells.at(i)(i, f); });
+  const Inference result = line.run();
+  const Matrix means = mean_column(result.field.evaluate(column({20.0, 41.0})));
+  CHECK(result.converged);
+  CHECK(means(0, 0) == Approx(std::tanh(0.6)).margin(0.09));
+  CHECK(means(1, 0) == Approx(std::tanh(-4)).margin(0.01));
+}
+
+TEST_CASE("modes at one place are not called converged until they are joined", "[mpi]") {
+  Line line;
+  line.settings.domain = Domain({Axis::uniform("x", 0, 100, 101)});
+  line.settings.prior.mean = 0;
+  line.typed({50.0}, two_wells(0.5));
+  const Inference whole = line.run();
+  CHECK(whole.converged);
+  CHECK(relative_error(run_in_fits(line, 11).field.coefficients, whole.field.coefficients) == 0);
+  line.settings.sampler.budget = 30;
+  CHECK_FALSE(line.run().converged);
 }
 
 TEST_CASE("a likelihood that is not finite rejects, or names its row", "[mpi]") {
@@ -389,6 +413,10 @@ TEST_CASE("a basis too coarse for precise rows does not claim convergence", "[mp
   SECTION("on a coarse grid") {
     line.settings.basis.kind = BasisKind::dense;
     line.settings.domain = Domain({Axis::uniform("x", 0, 5, 6)});
+  }
+  SECTION("of random features, on a long domain") {
+    line.settings.basis.kind = BasisKind::fourier;
+    line.settings.prior.lengthscales[0].value = 0.1;
   }
   CHECK_FALSE(line.run().converged);
   CHECK_THAT(line.log.warnings, Says("leave out detail") && Says("miss condition 'gaussian'"));

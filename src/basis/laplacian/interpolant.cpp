@@ -240,12 +240,35 @@ void Interpolant::add_terms(const Place& place, Probe probe, std::vector<Term>& 
     order[a] = probe.order[axes_[a]];
     for (std::size_t i = 0; i < order[a]; ++i) scale /= lattice.lines[a].unit;
   }
+  if (!lattice.sphere || order == Index{} || place.corners[0] < 0) {
+    return add_derivative(place, order, scale, terms);
+  }
+  const auto [lon, lat] = *lattice.sphere;
+  const Line& rings = lattice.lines[lat];
+  const double radius = 2 * rings.span() / static_cast<double>(rings.size());
+  const double distance = 90 - std::abs(place.at[lat]);
+  if (distance >= radius) return add_derivative(place, order, scale, terms);
+
+  // No difference reaches across a pole, so near one derivatives are interpolated along the
+  // meridian, between its two sides. East and north both turn round on the far side.
+  Reals point{};
+  for (std::size_t a = 0; a < lattice.dimensions(); ++a) point[axes_[a]] = place.at[a];
+  point[axes_[lat]] = std::copysign(90 - radius, place.at[lat]);
+  const double far = lattice.lines[lon].periodic ? (1 - distance / radius) / 2 : 0;
+  add_derivative(locate(point), order, scale * (1 - far), terms);
+  point[axes_[lon]] += 180;
+  add_derivative(locate(point), order, scale * (order[lon] + order[lat] == 1 ? -far : far), terms);
+}
+
+void Interpolant::add_derivative(const Place& place, const Index& order, double scale,
+                                 std::vector<Term>& terms) const {
+  const Lattice& lattice = mesh_->lattice;
   Blend blend(*mesh_, place, terms);
   if (!lattice.sphere || order[(*lattice.sphere)[0]] == 0) return blend.add(order, scale);
 
   // Eastward derivatives, with the turning of the frame that the covariant Hessian includes.
   const auto [lon, lat] = *lattice.sphere;
-  const double latitude = std::clamp(place.at[lat], -89.999, 89.999) * radians_per_degree;
+  const double latitude = place.at[lat] * radians_per_degree;
   const double secant = 1 / std::cos(latitude), turn = std::tan(latitude) * radians_per_degree;
   blend.add(order, scale * (order[lon] == 2 ? secant * secant : secant));
   if (order[lon] + order[lat] < 2) return;

@@ -44,6 +44,8 @@ class Interpolant {
 
  private:
   std::int32_t home(const Reals& at) const;
+  void add_derivative(const Place& place, const Index& order, double scale,
+                      std::vector<Term>& terms) const;
 
   const Mesh* mesh_;
   Index axes_{};  ///< the domain's axis of each line
