@@ -59,7 +59,7 @@ def test_currents(tmp_path):
     run_script(ROOT / "examples/run", "currents", tmp_path, f"--set={FEW}")
     folder = Folder(tmp_path)
     truth = folder.read("truth.nc", "truth")
-    error = folder.read("result.nc", "mean").T - truth
+    error = folder.read("result.nc", "mean") - truth
     assert np.sqrt(np.nanmean(error**2)) < 0.4 * truth.std()
 
 

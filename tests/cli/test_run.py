@@ -215,11 +215,14 @@ def test_a_likelihood_with_a_kink_learns_what_a_gaussian_one_does(folder):
     learning = '[learning]\nparameters = ["lengthscale", "variance"]\n'
     kinked = LINE.replace('"gaussian"', '"custom"')
     folder.write("smooth.toml", LINE.replace("0.1", "0.28") + learning)
-    folder.write("kinked.toml", kinked.replace("noise = 0.1", 'log_likelihood = "-abs(f - value) / 0.2"') + learning)
+    folder.write(
+        "kinked.toml",
+        kinked.replace("noise = 0.1", 'log_likelihood = "-abs(f - value) / 0.2"') + learning,
+    )
     learned = []
     for name in ("smooth", "kinked"):
         folder.run("run", f"{name}.toml", "-o", f"{name}.nc")
         with netCDF4.Dataset(folder / f"{name}.nc") as file:
             assert file.converged == 1
-            learned.append(np.array([file.lengthscale, file.variance]))
+        learned.append(np.array(folder.read(f"{name}.nc", "lengthscale", "variance")))
     assert (np.abs(np.log(learned[1] / learned[0])) < [0.15, 0.6]).all(), learned

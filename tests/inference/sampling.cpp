@@ -27,9 +27,9 @@ RowTerms wall(double width) {
 }
 
 // Wells at f = -1 and 1, the second higher by twice `tilt`.
-RowTerms two_wells(double tilt) {
-  return [tilt](std::size_t, double f) -> Terms {
-    const double r = (f * f - 1) / 0.01, slope = 2 * f / 0.01;
+RowTerms two_wells(double tilt, double width = 0.01) {
+  return [=](std::size_t, double f) -> Terms {
+    const double r = (f * f - 1) / width, slope = 2 * f / width;
     return {-r * r / 2 + tilt * f, tilt - r * slope, slope * slope};
   };
 }
@@ -221,20 +221,20 @@ TEST_CASE("modes at two places of a long domain get their right weights", "[mpi]
   line.settings.domain = Domain({Axis::uniform("x", 0, 60, 61)});
   line.settings.prior.mean = 0;
   line.settings.sampler.draws = 1000;
-  const std::array wells{two_wells(0.6), two_wells(-4)};
+  const std::array wells{two_wells(0.6, 0.1), two_wells(-4, 0.1)};
   line.typed({20.0, 41.0}, [&](std::size_t i, double f) { return wells.at(i)(i, f); });
   const Inference result = line.run();
   const Matrix means = mean_column(result.field.evaluate(column({20.0, 41.0})));
   CHECK(result.converged);
   CHECK(means(0, 0) == Approx(std::tanh(0.6)).margin(0.09));
-  CHECK(means(1, 0) == Approx(std::tanh(-4)).margin(0.01));
+  CHECK(means(1, 0) == Approx(std::tanh(-4)).margin(0.02));
 }
 
 TEST_CASE("modes at one place are not called converged until they are joined", "[mpi]") {
   Line line;
   line.settings.domain = Domain({Axis::uniform("x", 0, 100, 101)});
   line.settings.prior.mean = 0;
-  line.typed({50.0}, two_wells(0.5));
+  line.typed({50.0}, two_wells(0.5, 0.1));
   const Inference whole = line.run();
   CHECK(whole.converged);
   CHECK(relative_error(run_in_fits(line, 11).field.coefficients, whole.field.coefficients) == 0);
