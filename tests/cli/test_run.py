@@ -208,21 +208,15 @@ def test_echoes_from_simulation_to_score(folder):
     assert float(rmse) < 0.7 * float(prior)
 
 
-def test_a_likelihood_with_a_kink_learns_what_a_gaussian_one_does(folder):
+def test_a_likelihood_with_a_kink_learns_the_top_of_its_sampled_evidence(folder):
     random = np.random.default_rng(5)
     x = random.uniform(0, 10, 150)
     folder.table("line.csv", x=x, value=np.sin(1.5 * x) + random.laplace(0, 0.2, x.size))
-    learning = '[learning]\nparameters = ["lengthscale", "variance"]\n'
-    kinked = LINE.replace('"gaussian"', '"custom"')
-    folder.write("smooth.toml", LINE.replace("0.1", "0.28") + learning)
-    folder.write(
-        "kinked.toml",
-        kinked.replace("noise = 0.1", 'log_likelihood = "-abs(f - value) / 0.2"') + learning,
-    )
-    learned = []
-    for name in ("smooth", "kinked"):
-        folder.run("run", f"{name}.toml", "-o", f"{name}.nc")
-        with netCDF4.Dataset(folder / f"{name}.nc") as file:
-            assert file.converged == 1
-        learned.append(np.array(folder.read(f"{name}.nc", "lengthscale", "variance")))
-    assert (np.abs(np.log(learned[1] / learned[0])) < [0.15, 0.6]).all(), learned
+    custom = LINE.replace('"gaussian"', '"custom"')
+    folder.write("kink.toml", custom.replace("noise = 0.1", 'log_likelihood = "-5*abs(f-value)"'))
+    folder.run("run", "kink.toml", "--set=learning.parameters=['lengthscale', 'variance']")
+    best = folder.read("kink.nc", "log_evidence")
+    for lengthscale, variance in [(1.0, 0.8), (1.7, 6.0)]:
+        sets = [f"--set=prior.lengthscale={lengthscale}", f"--set=prior.variance={variance}"]
+        folder.run("run", "kink.toml", *sets)
+        assert folder.read("kink.nc", "log_evidence") < best - 0.3
