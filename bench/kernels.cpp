@@ -49,7 +49,7 @@ Machine measure_machine() {
   const Matrix a(order, order, 0.5);
   Matrix c(order, order);
   const double product = best_seconds(5, [&] { multiply(a, Op::plain, a, Op::plain, c); });
-  const Vector x(std::size_t{1} << 24U, 1.0), y(x);
+  const Vector x(std::size_t{1} << 24U, 1.0), y(x.size(), 2.0);
   volatile double sink = 0;
   const double stream = best_seconds(5, [&] { sink = dot(x, y); });
   return {2.0 * order * order * order / product, 16.0 * static_cast<double>(x.size()) / stream};

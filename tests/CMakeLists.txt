@@ -37,9 +37,11 @@ foreach(module ${modules})
   cmake_path(GET module STEM name)
   string(REPLACE test_ cli_ name ${name})
   add_test(NAME ${name} COMMAND ${plot_python} -B -m pytest -q -ra -p no:cacheprovider ${module})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 900 PROCESSORS 2 ENVIRONMENT
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900 ENVIRONMENT
                        "FEATUREFLOW=$<TARGET_FILE:featureflow_program>;MPIEXEC=${MPIEXEC_EXECUTABLE}")
 endforeach()
+# The others mostly run on one rank, or wait.
+set_tests_properties(cli_bench cli_examples PROPERTIES PROCESSORS 2)
 
 add_executable(example_library ${PROJECT_SOURCE_DIR}/examples/library/main.cpp)
 target_link_libraries(example_library PRIVATE featureflow::featureflow)

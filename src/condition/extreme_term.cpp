@@ -79,9 +79,10 @@ class ExtremeTerm final : public Term {
         Leader* best = &all[box_of_[points[i]] * particles * places];
         for (std::size_t j = 0; j < particles; ++j, best += places) {
           const Leader entrant{sign_ * values(i, j), points[i]};
-          for (std::size_t k = places; k-- > 0 && entrant.signed_value > best[k].signed_value;) {
-            if (k + 1 < places) best[k + 1] = best[k];
-            best[k] = entrant;
+          for (std::size_t k = places; k > 0 && entrant.signed_value > best[k - 1].signed_value;
+               --k) {
+            if (k < places) best[k] = best[k - 1];
+            best[k - 1] = entrant;
           }
         }
       }

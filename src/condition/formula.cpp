@@ -15,6 +15,7 @@ LinearForm linear_form(const Formula& formula) {
   LinearForm form{Vector(formula.rows), Matrix(formula.rows, outputs.size())};
   if (formula.rows == 0) return form;
   std::vector<View> views;
+  views.reserve(outputs.size() + 1);
   for (std::size_t k = 0; k < outputs.size(); ++k) {
     views.push_back(form.weights.view().col_range(k, 1));
   }

@@ -61,6 +61,7 @@ void Penalty::evaluate_block(const Batch& batch, RowBlock block, const BatchTape
                              Vector& values, std::span<double> bends) const {
   const std::size_t p = formula_.probes.size(), particles = batch.values.cols();
   std::vector<View> outputs;
+  outputs.reserve(p + 1);
   for (std::size_t k = 0; k < p; ++k) outputs.push_back(block.of(batch.slopes, batch, k));
   values.resize(block.count * particles);
   outputs.emplace_back(values.data(), block.count, particles);

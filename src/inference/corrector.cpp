@@ -136,8 +136,9 @@ class Corrector {
     Particles all{std::move(position), Matrix(target_.size(), count_), Matrix(1, count_)};
     const auto work = [&](Range group) {
       Matrix some(columns_of(all.position, group));
-      all.set_columns(group.first, metric != nullptr ? metric->residual(target_, std::move(some))
-                                                     : target_.evaluate(std::move(some)));
+      if (metric != nullptr)
+        return all.set_columns(group.first, metric->residual(target_, std::move(some)));
+      all.set_columns(group.first, target_.evaluate(std::move(some)));
     };
     groups_.each(work, {&all.gradient, &all.value});
     return all;

@@ -150,7 +150,7 @@ std::optional<std::string> text_attribute(hid_t object, const std::string& name)
   if (count == 0) return "";
   if (H5Tis_variable_str(type) > 0) {  // as h5py writes them
     char* stored = nullptr;
-    check(H5Aread(attribute, type, &stored));
+    check(H5Aread(attribute, type, static_cast<void*>(&stored)));
     const std::unique_ptr<char, herr_t (*)(void*)> owner(stored, H5free_memory);
     return stored != nullptr ? stored : "";
   }

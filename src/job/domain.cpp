@@ -116,6 +116,7 @@ Grid lay_out(const DomainSpec& spec, std::vector<Axis> typed) {
     add_file_axes(spec, grid);
   }
   std::vector<std::string> names;
+  names.reserve(grid.axes.size());
   for (const FileAxis& axis : grid.axes) names.push_back(axis.name);
   if (names.empty()) throw InputError("the grid of " + spec.file + " has only one node");
   if (names.size() > max_dimensions) {

@@ -11,6 +11,7 @@ Offset group_rows(const OffsetSpec& spec, const Table& table, const Communicator
   if (width == 0) return offset;
 
   std::vector<const Vector*> columns;
+  columns.reserve(width);
   for (const std::string& name : spec.by) columns.push_back(&table.column(name));
   Vector key(width);
   const auto key_of = [&](std::size_t row) -> const Vector& {

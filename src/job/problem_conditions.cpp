@@ -151,6 +151,7 @@ const Kind& read_kind(const Entry& table) {
 ConditionSpec read_condition(const Entry& table, const std::string& name) {
   const Kind& kind = read_kind(table);
   std::vector<std::string> keys;
+  keys.reserve(kind.keys.size());
   for (const Key& key : kind.keys) keys.push_back(key.name);
   if (kind.layout == Kind::Layout::echoes) {
     keys = {"instrument", "preset",   "gate_ns",        "reference_gate", "ptr_ns", "decay_per_ns",
@@ -191,6 +192,7 @@ std::vector<ConditionSpec> read_conditions(const Entry& list) {
   }
   names = item_names(names, kind_names);
   std::vector<ConditionSpec> specs;
+  specs.reserve(tables.size());
   for (std::size_t i = 0; i < tables.size(); ++i) {
     specs.push_back(read_condition(tables[i].renamed("condition." + names[i]), names[i]));
   }

@@ -165,8 +165,8 @@ TEST_CASE("counts pass simulation-based calibration") {
     Vector counts;
     Random random(trial, Purpose::simulation);
     for (const double f : truth.flat()) {
-      double count = -1;
-      for (double time = 0; time < std::exp(f); time -= std::log(random.uniform())) ++count;
+      double count = -1, time = 0;
+      for (; time < std::exp(f); ++count) time -= std::log(random.uniform());
       counts.push_back(count);
     }
     add_counts(line, x, counts);

@@ -6,6 +6,7 @@
 #include "numerics/blas.hpp"
 #include "parallel/communicator.hpp"
 
+// NOLINTNEXTLINE(bugprone-exception-escape): one that Catch2 lets out should end the test
 int main(int argc, char** argv) {
   MPI_Init(&argc, &argv);
   featureflow::default_to_one_blas_thread();
