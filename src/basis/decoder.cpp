@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "numerics/blas.hpp"
 #include "numerics/indexed_product.hpp"
@@ -16,6 +17,28 @@ constexpr std::size_t run_rows = 128;
 View scratch_view(Matrix& scratch, std::size_t rows, std::size_t cols) {
   if (scratch.flat().size() < rows * cols) scratch = Matrix(rows, cols);
   return {scratch.data(), rows, cols};
+}
+
+// For a few particles BLAS spends longer packing the features than multiplying by them.
+bool is_narrow(std::size_t particles) {
+  return particles >= 4 && particles <= 16;
+}
+
+void to_nodes(ConstView features, std::span<const std::uint32_t> all, ConstView coefficients,
+              View nodal) {
+  if (is_narrow(nodal.cols())) return gather_product(features, all, coefficients, nodal);
+  multiply(features, Op::plain, coefficients, Op::plain, nodal);
+}
+
+void add_from_nodes(ConstView features, std::span<const std::uint32_t> all, ConstView nodal,
+                    View gradient) {
+  if (!is_narrow(nodal.cols()))
+    return multiply(features, Op::transposed, nodal, Op::plain, gradient, 1, 1);
+  constexpr std::size_t block = 24;  // rows that the prefetcher can follow at once
+  for (std::size_t first = 0; first < features.rows(); first += block) {
+    const std::size_t count = std::min(block, features.rows() - first);
+    scatter_product(features.row_range(first, count), all, nodal.row_range(first, count), gradient);
+  }
 }
 
 }  // namespace
@@ -100,13 +123,15 @@ void Decoder::sweep(ConstView coefficients, View gradient, const Visitor& visit)
   // Fresh pages on every pass would cost as much as the arithmetic of a small problem.
   thread_local Matrix nodal_space, nodal_slope_space, value_space, slope_space;
   const std::size_t particles = std::max(coefficients.cols(), gradient.cols());
+  std::vector<std::uint32_t> all(basis_->size());
+  std::iota(all.begin(), all.end(), 0);
   Matrix unkept;
   for (std::size_t p = 0; p < design_.size(); ++p) {
     const Panel& panel = design_[p];
     const ConstView features = features_of(p, unkept);
     const View nodal = scratch_view(nodal_space, panel.nodes, particles);
     const View nodal_slopes = scratch_view(nodal_slope_space, panel.nodes, particles);
-    if (!coefficients.empty()) multiply(features, Op::plain, coefficients, Op::plain, nodal);
+    if (!coefficients.empty()) to_nodes(features, all, coefficients, nodal);
     std::fill_n(nodal_slopes.data(), gradient.empty() ? 0 : panel.nodes * particles, 0);
     for (const Run& run : runs_[p]) {
       const View values = scratch_view(value_space, probes_ * run.rows.size(), particles);
@@ -115,7 +140,7 @@ void Decoder::sweep(ConstView coefficients, View gradient, const Visitor& visit)
       visit(run.rows, values, slopes);
       if (!gradient.empty()) encode(panel, run, slopes, nodal_slopes);
     }
-    multiply(features, Op::transposed, nodal_slopes, Op::plain, gradient, 1, 1);
+    if (!gradient.empty()) add_from_nodes(features, all, nodal_slopes, gradient);
   }
 }
 

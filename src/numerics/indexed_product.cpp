@@ -35,10 +35,12 @@ struct Scatter {
   HWY_INLINE double* output(std::size_t i) const { return &target(chosen[i], 0); }
 };
 
-// One tile of the result, Rows x Vectors registers, starting at row i and column j.
+// One tile of the result, Rows x Vectors registers, starting at row i and column j. The last
+// register is moved back by `overlap` columns, so that a ragged edge needs no narrower pass.
 template <std::size_t Rows, std::size_t Vectors, class Tag, class Product>
-HWY_INLINE void tile(Tag tag, const Product& product, std::size_t i, std::size_t j) {
-  const std::size_t lanes = hn::Lanes(tag);
+HWY_INLINE void tile(Tag tag, const Product& product, std::size_t i, std::size_t j,
+                     std::size_t overlap) {
+  const std::size_t lanes = hn::Lanes(tag), last = j + (Vectors - 1) * lanes - overlap;
   hn::Vec<Tag> sums[Rows][Vectors];
   for (auto& row : sums) {
     for (auto& sum : row) sum = hn::Zero(tag);
@@ -46,7 +48,7 @@ HWY_INLINE void tile(Tag tag, const Product& product, std::size_t i, std::size_t
   for (std::size_t k = 0; k < product.depth(); ++k) {
     hn::Vec<Tag> inputs[Vectors];
     for (std::size_t v = 0; v < Vectors; ++v) {
-      inputs[v] = hn::LoadU(tag, product.input(k) + j + v * lanes);
+      inputs[v] = hn::LoadU(tag, product.input(k) + (v + 1 < Vectors ? j + v * lanes : last));
     }
     for (std::size_t r = 0; r < Rows; ++r) {
       const auto weight = hn::Set(tag, product.weight(i + r, k));
@@ -55,32 +57,45 @@ HWY_INLINE void tile(Tag tag, const Product& product, std::size_t i, std::size_t
     }
   }
   for (std::size_t r = 0; r < Rows; ++r) {
-    double* out = product.output(i + r) + j;
-    for (std::size_t v = 0; v < Vectors; ++v, out += lanes) {
-      hn::StoreU(Product::adds ? hn::Add(sums[r][v], hn::LoadU(tag, out)) : sums[r][v], tag, out);
+    double* out = product.output(i + r);
+    const auto column = [&](std::size_t v) { return v + 1 < Vectors ? j + v * lanes : last; };
+    // All are loaded before any is stored, so the columns that overlap get one sum twice.
+    for (std::size_t v = 0; Product::adds && v < Vectors; ++v) {
+      sums[r][v] = hn::Add(sums[r][v], hn::LoadU(tag, out + column(v)));
     }
+    for (std::size_t v = 0; v < Vectors; ++v) hn::StoreU(sums[r][v], tag, out + column(v));
   }
 }
 
-template <std::size_t Rows, class Product>
-HWY_INLINE void strip(const Product& product, std::size_t i, std::size_t cols) {
-  const hn::CappedTag<double, 8> wide;
-  const hn::CappedTag<double, 2> pair;
-  const hn::CappedTag<double, 1> single;
-  const std::size_t lanes = hn::Lanes(wide);
-  std::size_t j = 0;
-  for (; j + 3 * lanes <= cols; j += 3 * lanes) tile<Rows, 3>(wide, product, i, j);
-  for (; j + lanes <= cols; j += lanes) tile<Rows, 1>(wide, product, i, j);
-  for (; j + hn::Lanes(pair) <= cols; j += hn::Lanes(pair)) tile<Rows, 1>(pair, product, i, j);
-  for (; j < cols; ++j) tile<Rows, 1>(single, product, i, j);
+// Needs a register's width of columns. A register that overlaps is never alone in its tile.
+template <std::size_t Rows, class Tag, class Product>
+HWY_INLINE void strip(Tag tag, const Product& product, std::size_t i, std::size_t cols) {
+  const std::size_t lanes = hn::Lanes(tag);
+  std::size_t left = (cols + lanes - 1) / lanes, j = 0;
+  const std::size_t overlap = left * lanes - cols;
+  if (left == 1) return tile<Rows, 1>(tag, product, i, 0, 0);
+  while (left > 0) {
+    const std::size_t taken = left == 2 || left == 4 ? 2 : 3;
+    left -= taken;
+    if (taken == 2) {
+      tile<Rows, 2>(tag, product, i, j, left == 0 ? overlap : 0);
+    } else {
+      tile<Rows, 3>(tag, product, i, j, left == 0 ? overlap : 0);
+    }
+    j += taken * lanes;
+  }
 }
 
-template <class Product>
+template <std::size_t Lanes = hn::MaxLanes(hn::CappedTag<double, 8>()), class Product>
 HWY_INLINE void run(const Product product, std::size_t rows, std::size_t cols) {
+  const hn::CappedTag<double, Lanes> tag;
+  if (cols < hn::Lanes(tag)) {
+    if constexpr (Lanes > 1) run<Lanes / 2>(product, rows, cols);
+    return;
+  }
   std::size_t i = 0;
-  for (; i + 4 <= rows; i += 4) strip<4>(product, i, cols);
-  for (; i + 2 <= rows; i += 2) strip<2>(product, i, cols);
-  if (i < rows) strip<1>(product, i, cols);
+  for (; i + 4 <= rows; i += 4) strip<4>(tag, product, i, cols);
+  for (; i < rows; ++i) strip<1>(tag, product, i, cols);
 }
 
 }  // namespace
