@@ -4,6 +4,11 @@ set(test_environment OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
                      OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_mpi_yield_when_idle=1
                      PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe)
 
+set(patience 900) # seconds
+if(FEATUREFLOW_SANITIZERS)
+  set(patience 3600)
+endif()
+
 add_library(test_main OBJECT support/main.cpp)
 target_include_directories(test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(test_main PUBLIC FEATUREFLOW_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
@@ -20,13 +25,13 @@ foreach(layer numerics parallel expression domain prior basis condition altimetr
   add_executable(test_${layer} ${sources})
   target_link_libraries(test_${layer} PRIVATE test_main)
   add_test(NAME ${layer} COMMAND test_${layer})
-  set_tests_properties(${layer} PROPERTIES ENVIRONMENT "${test_environment}" TIMEOUT 600)
+  set_tests_properties(${layer} PROPERTIES ENVIRONMENT "${test_environment}" TIMEOUT ${patience})
   if(layer MATCHES "^(parallel|basis|altimetry|inference|io|job)$")
     foreach(ranks 2 3)
       add_test(NAME ${layer}_${ranks}_ranks COMMAND
                ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks} $<TARGET_FILE:test_${layer}> "[mpi]")
       set_tests_properties(${layer}_${ranks}_ranks PROPERTIES
-                           ENVIRONMENT "${test_environment}" TIMEOUT 600 PROCESSORS 2)
+                           ENVIRONMENT "${test_environment}" TIMEOUT ${patience} PROCESSORS 2)
     endforeach()
   endif()
 endforeach()
@@ -37,7 +42,7 @@ foreach(module ${modules})
   cmake_path(GET module STEM name)
   string(REPLACE test_ cli_ name ${name})
   add_test(NAME ${name} COMMAND ${plot_python} -B -m pytest -q -ra -p no:cacheprovider ${module})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 900 ENVIRONMENT
+  set_tests_properties(${name} PROPERTIES TIMEOUT ${patience} ENVIRONMENT
                        "FEATUREFLOW=$<TARGET_FILE:featureflow_program>;MPIEXEC=${MPIEXEC_EXECUTABLE}")
 endforeach()
 # The others mostly run on one rank, or wait.
@@ -48,4 +53,4 @@ target_link_libraries(example_library PRIVATE featureflow::featureflow)
 add_test(NAME example_library COMMAND
          ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 2 $<TARGET_FILE:example_library>)
 set_tests_properties(example_library PROPERTIES
-                     ENVIRONMENT "${test_environment}" TIMEOUT 120 PROCESSORS 2)
+                     ENVIRONMENT "${test_environment}" TIMEOUT ${patience} PROCESSORS 2)

@@ -119,7 +119,7 @@ TEST_CASE("derivatives on the sphere are per km, with its metric") {
 }
 
 TEST_CASE("the decoder, its adjoint and its Gram matrix match the plain product") {
-  const std::size_t rows = GENERATE(0, 7, 6000), particles = GENERATE(1, 19);
+  const std::size_t rows = GENERATE(0, 7, 6000), particles = GENERATE(1, 13, 19);
   const bool track = GENERATE(false, true);
   Matrix points = uniform_points(plane, rows, 3);
   for (std::size_t i = 0; i < rows && track; ++i) {

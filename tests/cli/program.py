@@ -22,7 +22,8 @@ ENVIRONMENT = os.environ | {
     "OMPI_MCA_odls_base_sigkill_timeout": "0",
     "OMPI_MCA_btl": "^tcp",  # needless on one machine, and Open MPI 5 may print warnings about it
 }
-PATIENCE = 240  # seconds after which a command is taken to hang
+# Seconds after which a command is taken to hang.
+PATIENCE = 1200 if "ASAN_OPTIONS" in os.environ else 240
 
 
 @dataclass
