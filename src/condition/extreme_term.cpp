@@ -44,13 +44,7 @@ class ExtremeTerm final : public Term {
       for (double& sum : tally.log_likelihood) sum -= constant;
     }
     if (!tally.slope_squares.empty()) tally.slope_squares[0] += dot(slopes.flat(), slopes.flat());
-    if (tally.gradient.empty()) return;
-    observation().sweep({}, tally.gradient,
-                        [&](std::span<const std::uint32_t> points, View, View out) {
-                          for (std::size_t i = 0; i < points.size(); ++i) {
-                            copy(slopes.view().row_range(points[i], 1), out.row_range(i, 1));
-                          }
-                        });
+    if (!tally.gradient.empty()) observation().add_sparse_adjoint(slopes, tally.gradient);
   }
 
   std::vector<Matrix> curvatures(ConstView coefficients, Strictness strictness) const override {

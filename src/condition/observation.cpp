@@ -17,7 +17,9 @@ ConstView points_of(const Condition& condition, Range points) {
 
 Observation::Observation(const Binding& binding, const Condition& condition, Range points,
                          std::span<const Probe> probes, std::size_t keep)
-    : decoder_(binding.basis, points_of(condition, points), probes, keep),
+    : basis_(binding.basis),
+      places_(points_of(condition, points)),
+      decoder_(basis_, places_, probes, keep),
       points_(points.count),
       probes_(probes.size()),
       features_(binding.basis->size()) {
@@ -25,7 +27,7 @@ Observation::Observation(const Binding& binding, const Condition& condition, Ran
   for (std::size_t k = 0; k < probes_; ++k) {
     require_differentiable(prior.kernel, probes[k]);
     if (probes[k] == Probe{}) value_probe_ = k;
-    known_.push_back(prior.trend ? prior_mean(prior, points_of(condition, points), probes[k])
+    known_.push_back(prior.trend ? prior_mean(prior, places_, probes[k])
                                  : Vector{value_probe_ == k ? prior.mean : 0});
   }
   if (!value_probe_) return;
@@ -67,6 +69,25 @@ void Observation::sweep(ConstView coefficients, View gradient,
   };
   decoder_.sweep(coefficients.row_range(0, std::min(features_, coefficients.rows())),
                  gradient.row_range(0, std::min(features_, gradient.rows())), complete);
+}
+
+void Observation::add_sparse_adjoint(ConstView slopes, View gradient) const {
+  // Only sines and eigenfunctions are cheaper to evaluate at a few points than to sweep.
+  if (!basis_->volume() || !constants_.empty()) {
+    return sweep({}, gradient, [&](std::span<const std::uint32_t> rows, View, View out) {
+      for (std::size_t i = 0; i < rows.size(); ++i)
+        copy(slopes.row_range(rows[i], 1), out.row_range(i, 1));
+    });
+  }
+  Matrix line(1, features_), sums(slopes.cols(), features_);
+  for (std::size_t i = 0; i < points_; ++i) {
+    if (std::ranges::all_of(slopes.row(i), [](double slope) { return slope == 0; })) continue;
+    basis_->evaluate(places_.row_range(i, 1), {}, line);
+    for (std::size_t j = 0; j < slopes.cols(); ++j) {
+      if (slopes(i, j) != 0) add(line, sums.view().row_range(j, 1), slopes(i, j));
+    }
+  }
+  add(transpose(sums), gradient.row_range(0, features_));
 }
 
 // The rows of the Gram matrix that belong to some of the constants, as adjoints of indicators.

@@ -20,7 +20,7 @@ struct Binding {
 /// the prior's mean and the offsets. Its members are the Decoder's, on all the coefficients.
 class Observation {
  public:
-  /// Rows count from the first of `points`, a range of the condition's.
+  /// Rows count from the first of `points`, a range of the condition's, to which it refers.
   Observation(const Binding& binding, const Condition& condition, Range points,
               std::span<const Probe> probes, std::size_t keep = Decoder::default_keep);
 
@@ -28,6 +28,8 @@ class Observation {
   std::size_t probes() const { return probes_; }
 
   void sweep(ConstView coefficients, View gradient, const Decoder::Visitor& visit) const;
+  /// Adds the adjoint of `slopes`, points x particles, of which few are not zero. For f alone.
+  void add_sparse_adjoint(ConstView slopes, View gradient) const;
   void add_gram(ConstView weights, View gram) const;
   /// Has only the basis's columns.
   Matrix gram_root(ConstView weights) const { return decoder_.gram_root(weights); }
@@ -36,6 +38,8 @@ class Observation {
   void add_constants_gram(ConstView weights, std::span<const std::uint32_t> columns,
                           View gram) const;
 
+  BasisPointer basis_;
+  ConstView places_;
   Decoder decoder_;
   std::size_t points_, probes_, features_;
   std::optional<std::size_t> value_probe_;

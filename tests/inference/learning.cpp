@@ -68,7 +68,8 @@ TEST_CASE("the evidence's gradient matches finite differences", "[mpi]") {
 TEST_CASE("the likelihood's gradient in the latent matches finite differences", "[mpi]") {
   Line line;
   const Sample data(8, 0.1);
-  line.settings.learning.parameters = {"mean"};
+  const Vector shift = GENERATE(Vector{}, Vector{0.4});
+  if (!shift.empty()) line.settings.learning.parameters = {"mean"};
   line.gaussian({0.5, 4.5}, {1, 0}, 0.3);
   line.typed(data.x, [](std::size_t, double f) -> PointLikelihood::Terms {
     return {std::sin(f), std::cos(f), 1};
@@ -81,7 +82,7 @@ TEST_CASE("the likelihood's gradient in the latent matches finite differences", 
                                 ArealRows{Statistic::min, {0, 3}, {0.3}, {0.5}}};
   }
   Workshop shop(line);
-  const Target target = shop.lesson.target(shop.learned.plan, {0.4});
+  const Target target = shop.lesson.target(shop.learned.plan, shift);
   const Matrix at = normal_columns(target.size(), 1, 1, Purpose::start);
   const Slope differences = central_differences(
       [&](const Vector& z) { return target.evaluate(column(z), Wanted::value).value(0, 0); },
