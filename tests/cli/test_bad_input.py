@@ -4,6 +4,7 @@ import os
 import resource
 import shlex
 
+import h5py
 import pytest
 
 MISTAKES = [
@@ -98,3 +99,18 @@ def test_limits_under_a_cap_on_memory_and_time(folder, old, new, cause):
     folder.write("bay.toml", (folder / "bay.toml").read_text().replace(old, new))
     message = folder.refuse("run", "bay.toml", preexec_fn=cap)
     assert cause in message and len(message) < 500
+
+
+@pytest.mark.parametrize("version", ["earliest", "latest"])
+@pytest.mark.parametrize("cause", ["leads back", "leads nowhere", "several dimensions"])
+def test_hdf5_objects_that_netcdf_cannot_open(folder, version, cause):
+    with h5py.File(folder / "odd.h5", "w", libver=version) as file:
+        file["x"], file["value"] = [1.0, 2.0], [0.5, 0.7]
+        if cause == "leads back":
+            file.create_group("below")["top"] = file["/"]
+        elif cause == "leads nowhere":
+            file["lost"] = h5py.ExternalLink("absent.h5", "/x")
+        else:
+            file["value"].attrs["matrix"] = [[1, 0], [0, 1]]
+    setting = "--set=condition.0.data=odd.h5"
+    assert cause in folder.refuse("run", "line.toml", setting, preexec_fn=cap)
