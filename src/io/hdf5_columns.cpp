@@ -13,10 +13,7 @@ namespace {
 using hdf5::Handle;
 
 Handle open_file(const std::string& path) {
-  const Handle access = hdf5::file_access();
-  // Other programs' files may be of any version.
-  hdf5::check(H5Pset_libver_bounds(access, H5F_LIBVER_EARLIEST, H5F_LIBVER_LATEST));
-  return Handle(H5Fopen(path.c_str(), H5F_ACC_RDONLY, access));
+  return Handle(H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT));
 }
 
 std::vector<std::string> links_of(hid_t file) {
@@ -116,7 +113,10 @@ std::string find_fault(hid_t object, const std::string& path, int depth) {
 void check_hdf5_objects(const std::string& path) {
   std::string fault;
   try {
-    const Handle file = open_file(path);
+    const Handle access = hdf5::file_access();
+    // Other programs' files may be of any version.
+    hdf5::check(H5Pset_libver_bounds(access, H5F_LIBVER_EARLIEST, H5F_LIBVER_LATEST));
+    const Handle file(H5Fopen(path.c_str(), H5F_ACC_RDONLY, access));
     if (H5Aexists(file, "_NCProperties") > 0) return;  // netCDF wrote it
     fault = find_fault(Handle(H5Gopen2(file, "/", H5P_DEFAULT)), "", 0);
   } catch (const std::runtime_error&) {
