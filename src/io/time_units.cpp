@@ -40,8 +40,8 @@ std::optional<double> epoch_of(const std::string& text, bool proleptic) {
     if (proleptic || days >= gregorian_reform) return days;
   }
   int year = 0, month = 1, day = 1;
-  // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): what is absent keeps its
-  // default
+  // What is absent keeps its default.
+  // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion)
   std::sscanf(text.c_str(), "%4d-%2d-%3d", &year, &month, &day);
   if (year == 0 || day > 31 || !(std::chrono::year(year) / month / day).ok()) return std::nullopt;
   const auto seconds = convert_units(0, "s since " + text, "s since 1970-01-01");
