@@ -7,8 +7,12 @@
 #include <cstdlib>
 #include <stdexcept>
 
-// Only an OpenBLAS that chooses its kernels at run time has these, and no header declares them.
+#include "numerics/triangular.hpp"
+
+// Only an OpenBLAS with threads, and that chooses its kernels at run time, has all of these. No
+// header declares them.
 extern "C" {
+[[gnu::weak]] int blas_thread_shutdown_();  // NOLINT(readability-identifier-naming)
 [[gnu::weak]] void gotoblas_dynamic_quit();
 [[gnu::weak]] void gotoblas_dynamic_init();
 }
@@ -44,15 +48,40 @@ Matrix householder(Matrix& a, bool form) {
   return lower;
 }
 
-void solve(CBLAS_SIDE side, ConstView lower, Op op, View b) {
+Op other(Op op) {
+  return op == Op::plain ? Op::transposed : Op::plain;
+}
+
+// The blocks of a lower triangle that is cut in two, at a multiple of the widest SIMD tile.
+template <class T>
+struct Halves {
+  explicit Halves(BasicView<T> whole)
+      : cut((whole.rows() / 2 + 15) / 16 * 16),
+        rest(whole.rows() - cut),
+        top(whole.row_range(0, cut).col_range(0, cut)),
+        below(whole.row_range(cut, rest).col_range(0, cut)),
+        corner(whole.row_range(cut, rest).col_range(cut, rest)) {}
+
+  std::size_t cut, rest;
+  BasicView<T> top, below, corner;
+};
+
+// op_b(b) = op(lower)^-1 op_b(b). Halving the triangle leaves nearly all the work to products.
+void solve(ConstView lower, Op op, View b, Op op_b) {
   if (b.empty()) return;
-  if (side == CblasLeft && b.cols() == 1) {
-    cblas_dtrsv(CblasRowMajor, CblasLower, flag(op), CblasNonUnit, count(b.rows()), lower.data(),
-                lead(lower), b.data(), lead(b));
-    return;
+  if (lower.rows() <= triangular::most_rows) return triangular::solve(lower, op, b, op_b);
+  const Halves halves(lower);
+  const bool by_rows = op_b == Op::plain;
+  View early = by_rows ? b.row_range(0, halves.cut) : b.col_range(0, halves.cut);
+  View late = by_rows ? b.row_range(halves.cut, halves.rest) : b.col_range(halves.cut, halves.rest);
+  if (op == Op::transposed) std::swap(early, late);
+  solve(op == Op::plain ? halves.top : halves.corner, op, early, op_b);
+  if (by_rows) {
+    multiply(halves.below, op, early, Op::plain, late, -1, 1);
+  } else {
+    multiply(early, Op::plain, halves.below, other(op), late, -1, 1);
   }
-  cblas_dtrsm(CblasRowMajor, side, CblasLower, flag(op), CblasNonUnit, count(b.rows()),
-              count(b.cols()), 1, lower.data(), lead(lower), b.data(), lead(b));
+  solve(op == Op::plain ? halves.corner : halves.top, op, late, op_b);
 }
 
 }  // namespace
@@ -87,11 +116,11 @@ void add_outer(ConstView a, Op op, View c, double alpha) {
 }
 
 void add_symmetric_product(ConstView a, ConstView b, View c) {
-  const std::size_t panel = std::max<std::size_t>(64, c.rows() / 8);
+  const std::size_t panel = std::max<std::size_t>(64, c.cols() / 8), above = c.cols() - c.rows();
   for (std::size_t first = 0; first < c.rows(); first += panel) {
-    const std::size_t rows = std::min(panel, c.rows() - first);
-    multiply(a.col_range(first, rows), Op::transposed, b.col_range(0, first + rows), Op::plain,
-             c.row_range(first, rows).col_range(0, first + rows), 1, 1);
+    const std::size_t rows = std::min(panel, c.rows() - first), width = above + first + rows;
+    multiply(a.col_range(first, rows), Op::transposed, b.col_range(0, width), Op::plain,
+             c.row_range(first, rows).col_range(0, width), 1, 1);
   }
 }
 
@@ -109,19 +138,22 @@ Matrix symmetric_product(ConstView a, ConstView b) {
 }
 
 bool cholesky(View a) {
-  const int n = count(a.rows()), stride = lead(a);
-  int info = 0;
-  LAPACK_dpotrf("U", &n, a.data(), &stride, &info);
-  // OpenBLAS lets NaN through, and it spreads to the last pivot.
-  return info == 0 && (n == 0 || a(a.rows() - 1, a.rows() - 1) > 0);
+  if (a.rows() <= triangular::most_rows) return triangular::factor(a);
+  const Halves halves(a);
+  if (!cholesky(halves.top)) return false;
+  solve_right(halves.top, Op::transposed, halves.below);
+  add_outer(halves.below, Op::plain, halves.corner, -1);
+  return cholesky(halves.corner);
 }
 
 void solve_left(ConstView lower, Op op, View b) {
-  solve(CblasLeft, lower, op, b);
+  if (b.cols() != 1 || b.empty()) return solve(lower, op, b, Op::plain);
+  cblas_dtrsv(CblasRowMajor, CblasLower, flag(op), CblasNonUnit, count(b.rows()), lower.data(),
+              lead(lower), b.data(), lead(b));
 }
 
 void solve_right(ConstView lower, Op op, View b) {
-  solve(CblasRight, lower, op, b);
+  solve(lower, other(op), b, Op::transposed);
 }
 
 void multiply_triangular(ConstView lower, Op op, View b) {
@@ -224,7 +256,10 @@ Matrix mean_column(ConstView a) {
 }
 
 void default_to_one_blas_thread() {
-  if (std::getenv("OPENBLAS_NUM_THREADS") == nullptr) openblas_set_num_threads(1);
+  if (std::getenv("OPENBLAS_NUM_THREADS") != nullptr) return;
+  openblas_set_num_threads(1);
+  // Idle threads would spin for a tenth of a second, on the cores of the other ranks.
+  if (blas_thread_shutdown_ != nullptr) blas_thread_shutdown_();
 }
 
 void default_to_widest_blas_kernels() {

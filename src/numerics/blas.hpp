@@ -17,7 +17,8 @@ Matrix product(ConstView a, ConstView b);
 /// lower(c) += alpha op(a) op(a)^T
 void add_outer(ConstView a, Op op, View c, double alpha = 1);
 /// lower(c) += a^T b, for a product known to be symmetric. Part of the upper triangle is
-/// overwritten.
+/// overwritten. `c` may also be only the last rows of such a product, and `a` its columns for
+/// those.
 void add_symmetric_product(ConstView a, ConstView b, View c);
 /// The symmetric matrix stored in lower(a), times b.
 Matrix symmetric_product(ConstView a, ConstView b);
