@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "basis/design_memo.hpp"
+#include "basis/lines.hpp"
 #include "numerics/blas.hpp"
 #include "numerics/indexed_product.hpp"
 
@@ -29,6 +30,24 @@ std::size_t used_width(ConstView lines) {
     width = end;
   }
   return width;
+}
+
+// These rows of a matrix, as far as their end on its diagonal.
+View lower_band(View a, Range band) {
+  return a.row_range(band.first, band.count).col_range(0, band.end());
+}
+
+// Adds these bands of the lower triangle of lines^T lines, which may be smaller than `gram`.
+void add_outer_bands(ConstView lines, std::span<const Range> bands, View gram) {
+  for (Range band : bands) {
+    if (band.first >= lines.cols()) continue;
+    band.count = std::min(band.count, lines.cols() - band.first);
+    const ConstView own = lines.col_range(band.first, band.count);
+    const View out = lower_band(gram, band);
+    multiply(own, Op::transposed, lines.col_range(0, band.first), Op::plain,
+             out.col_range(0, band.first), 1, 1);
+    add_outer(own, Op::transposed, out.col_range(band.first, band.count));
+  }
 }
 
 // For a few particles BLAS spends longer packing the features than multiplying by them.
@@ -67,9 +86,27 @@ Decoder::Decoder(BasisPointer basis, ConstView points, std::span<const Probe> pr
   std::size_t bytes = 0;
   for (const Panel& panel : design_) {
     runs_.push_back(plan_runs(panel));
+    Kept& kept = kept_.emplace_back(Kept{{}, {{{0, panel.nodes}, basis_->size()}}});
+    if (panel.lines) continue;
     bytes += panel.nodes * basis_->size() * sizeof(double);
-    if (bytes <= keep) panel.fill(kept_.emplace_back(panel.nodes, basis_->size()));
+    if (bytes > keep) continue;
+    kept.features = Matrix(panel.nodes, basis_->size());
+    panel.fill(kept.features);
+    kept.tiers = plan_tiers(kept.features);
   }
+}
+
+std::vector<Decoder::Tier> Decoder::plan_tiers(ConstView features) {
+  constexpr std::size_t least_nodes = 128;  // fewer would slow the products more than zeros do
+  std::vector<Tier> tiers;
+  for (std::size_t first = 0; first < features.rows(); first += least_nodes) {
+    const std::size_t count = std::min(least_nodes, features.rows() - first);
+    const std::size_t width =
+        std::max<std::size_t>(used_width(features.row_range(first, count)), 1);
+    if (tiers.empty() || tiers.back().width != width) tiers.push_back({{first, 0}, width});
+    tiers.back().nodes.count += count;
+  }
+  return tiers;
 }
 
 std::vector<Decoder::Run> Decoder::plan_runs(const Panel& panel) {
@@ -87,7 +124,7 @@ std::vector<Decoder::Run> Decoder::plan_runs(const Panel& panel) {
 }
 
 ConstView Decoder::features_of(std::size_t panel, Matrix& scratch) const {
-  if (panel < kept_.size()) return kept_[panel];
+  if (!kept_[panel].features.empty()) return kept_[panel].features;
   const View features = scratch_view(scratch, design_[panel].nodes, basis_->size());
   design_[panel].fill(features);
   return features;
@@ -145,10 +182,20 @@ void Decoder::sweep(ConstView coefficients, View gradient, const Visitor& visit)
   Matrix unkept;
   for (std::size_t p = 0; p < design_.size(); ++p) {
     const Panel& panel = design_[p];
-    const ConstView features = features_of(p, unkept);
+    const ConstView features = panel.lines ? ConstView() : features_of(p, unkept);
+    const auto part = [&](const Tier& tier) {
+      return features.row_range(tier.nodes.first, tier.nodes.count).col_range(0, tier.width);
+    };
     const View nodal = scratch_view(nodal_space, panel.nodes, particles);
     const View nodal_slopes = scratch_view(nodal_slope_space, panel.nodes, particles);
-    if (!coefficients.empty()) to_nodes(features, all, coefficients, nodal);
+    if (!coefficients.empty() && panel.lines) {
+      panel.lines->to_nodes(coefficients, nodal);
+    } else if (!coefficients.empty()) {
+      for (const Tier& tier : kept_[p].tiers) {
+        to_nodes(part(tier), all, coefficients.row_range(0, tier.width),
+                 nodal.row_range(tier.nodes.first, tier.nodes.count));
+      }
+    }
     std::fill_n(nodal_slopes.data(), gradient.empty() ? 0 : panel.nodes * particles, 0);
     for (const Run& run : runs_[p]) {
       const View values = scratch_view(value_space, probes_ * run.rows.size(), particles);
@@ -157,7 +204,14 @@ void Decoder::sweep(ConstView coefficients, View gradient, const Visitor& visit)
       visit(run.rows, values, slopes);
       if (!gradient.empty()) encode(panel, run, slopes, nodal_slopes);
     }
-    if (!gradient.empty()) add_from_nodes(features, all, nodal_slopes, gradient);
+    if (!gradient.empty() && panel.lines) {
+      panel.lines->add_from_nodes(nodal_slopes, gradient);
+    } else if (!gradient.empty()) {
+      for (const Tier& tier : kept_[p].tiers) {
+        add_from_nodes(part(tier), all, nodal_slopes.row_range(tier.nodes.first, tier.nodes.count),
+                       gradient.row_range(0, tier.width));
+      }
+    }
   }
   spare = std::move(scratch);
 }
@@ -217,9 +271,11 @@ void Decoder::write_roots(std::span<const Root> roots, ConstView features, View 
 }
 
 // Sums the weights onto the nodes first: cheaper where there are more rows than nodes.
-void Decoder::add_nodal_gram(const Panel& panel, ConstView features, ConstView weights,
-                             View gram) const {
-  Matrix weighted_features(panel.nodes, features.cols()), weighted_space, block_space, lines_space;
+void Decoder::add_nodal_gram(const Panel& panel, ConstView features, ConstView weights, View gram,
+                             std::span<const Range> bands) const {
+  std::vector<Matrix> weighted_features;  // the columns of each band
+  for (const Range band : bands) weighted_features.emplace_back(panel.nodes, band.count);
+  Matrix weighted_space, block_space;
   for (const Stencil& stencil : panel.stencils) {
     const std::size_t rows = stencil.rows.size(), nodes = stencil.nodes.size();
     const View weighted = scratch_view(weighted_space, probes_ * rows, nodes);
@@ -236,25 +292,38 @@ void Decoder::add_nodal_gram(const Panel& panel, ConstView features, ConstView w
     }
     const View block = scratch_view(block_space, nodes, nodes);
     multiply(stencil.weights, Op::transposed, weighted, Op::plain, block);
-    const View lines = scratch_view(lines_space, nodes, features.cols());
-    gather_product(block, stencil.nodes, features, lines);
-    for (std::size_t j = 0; j < nodes; ++j) {
-      add(lines.row_range(j, 1), weighted_features.view().row_range(stencil.nodes[j], 1));
+    for (std::size_t b = 0; b < bands.size(); ++b) {
+      const ConstView source = features.col_range(bands[b].first, bands[b].count);
+      const View lines = scratch_view(weighted_space, nodes, source.cols());
+      gather_product(block, stencil.nodes, source, lines);
+      for (std::size_t j = 0; j < nodes; ++j) {
+        add(lines.row_range(j, 1), weighted_features[b].view().row_range(stencil.nodes[j], 1));
+      }
     }
   }
-  add_symmetric_product(features, weighted_features, gram);
+  for (std::size_t b = 0; b < bands.size(); ++b) {
+    add_symmetric_product(weighted_features[b], features, lower_band(gram, bands[b]));
+  }
 }
 
 void Decoder::add_gram(ConstView weights, View gram) const {
+  add_gram(weights, gram, std::array{Range{0, gram.rows()}});
+}
+
+void Decoder::add_gram(ConstView weights, View gram, std::span<const Range> bands) const {
   Matrix unkept, root_space;
   for (std::size_t p = 0; p < design_.size(); ++p) {
     const Panel& panel = design_[p];
+    if (panel.lines) {
+      panel.lines->add_gram(panel.stencils, weights, gram);
+      continue;
+    }
     const ConstView features = features_of(p, unkept);
     const bool has_identity =
         std::ranges::any_of(panel.stencils, [](const Stencil& s) { return s.weights.empty(); });
     const auto roots = roots_of(panel, weights, has_identity ? SIZE_MAX : panel.nodes);
     if (!roots) {
-      add_nodal_gram(panel, features, weights, gram);
+      add_nodal_gram(panel, features, weights, gram, bands);
       continue;
     }
     constexpr std::size_t block = 256;
@@ -262,9 +331,7 @@ void Decoder::add_gram(ConstView weights, View gram) const {
       const auto some = std::span(*roots).subspan(first, std::min(block, roots->size() - first));
       const View lines = scratch_view(root_space, some.size(), features.cols());
       write_roots(some, features, lines);
-      const std::size_t width = used_width(lines);
-      add_outer(lines.col_range(0, width), Op::transposed,
-                gram.row_range(0, width).col_range(0, width));
+      add_outer_bands(lines.col_range(0, used_width(lines)), bands, gram);
     }
   }
 }

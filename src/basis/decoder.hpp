@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "basis/basis.hpp"
+#include "parallel/communicator.hpp"
 
 namespace featureflow {
 
@@ -25,8 +26,9 @@ class Decoder {
   void sweep(ConstView coefficients, View gradient, const Visitor& visit) const;
 
   /// lower(gram) += the sum over rows of Phi^T W Phi, with each row's W (probes x probes, positive
-  /// semidefinite) a row of `weights`.
+  /// semidefinite) a row of `weights`. Given `bands`, only those rows of it are sure to be right.
   void add_gram(ConstView weights, View gram) const;
+  void add_gram(ConstView weights, View gram, std::span<const Range> bands) const;
   /// A matrix J with J^T J equal to that sum. Each row of data gives J as many rows as its W has
   /// rank.
   Matrix gram_root(ConstView weights) const;
@@ -56,7 +58,18 @@ class Decoder {
     Vector mix;
   };
 
+  /// Some of a panel's nodes, whose features are zero from `width` on.
+  struct Tier {
+    Range nodes;
+    std::size_t width;
+  };
+  struct Kept {
+    Matrix features;  ///< empty if the panel's are not kept
+    std::vector<Tier> tiers;
+  };
+
   static std::vector<Run> plan_runs(const Panel& panel);
+  static std::vector<Tier> plan_tiers(ConstView features);
   ConstView features_of(std::size_t panel, Matrix& scratch) const;
   /// Visits each probe of each piece, with its range of lines in the run, its nodes and its
   /// weights. Empty weights mean the identity.
@@ -67,14 +80,15 @@ class Decoder {
   std::optional<std::vector<Root>> roots_of(const Panel& panel, ConstView weights,
                                             std::size_t most) const;
   void write_roots(std::span<const Root> roots, ConstView features, View out) const;
-  void add_nodal_gram(const Panel& panel, ConstView features, ConstView weights, View gram) const;
+  void add_nodal_gram(const Panel& panel, ConstView features, ConstView weights, View gram,
+                      std::span<const Range> bands) const;
 
   BasisPointer basis_;
   std::size_t probes_;
   std::shared_ptr<const Design> shared_;
   std::span<const Panel> design_;       ///< its panels
   std::vector<std::vector<Run>> runs_;  ///< of each panel
-  std::vector<Matrix> kept_;            ///< the features of the first panels
+  std::vector<Kept> kept_;              ///< of each panel
 };
 
 }  // namespace featureflow

@@ -2,11 +2,14 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <vector>
 
 #include "featureflow/matrix.hpp"
 
 namespace featureflow {
+
+class Lines;
 
 /// The probes of a few neighbouring rows, as weighted sums of the values at a few nodes.
 struct Stencil {
@@ -27,6 +30,7 @@ struct Panel {
   /// Writes each basis function at each node: nodes x features. It may refer to the basis, but
   /// not to the points.
   std::function<void(View)> fill;
+  std::shared_ptr<const Lines> lines;  ///< the same matrix without its zeros, if it has that form
 };
 
 /// The rows x features matrix of a set of points, factored so that it is never formed. Every point

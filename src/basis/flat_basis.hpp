@@ -10,7 +10,7 @@ namespace featureflow {
 class FlatBasis : public Basis {
  public:
   void evaluate(ConstView points, Probe probe, View out) const final;
-  Design design(ConstView points, std::span<const Probe> probes) const final;
+  Design design(ConstView points, std::span<const Probe> probes) const override;
 
  protected:
   explicit FlatBasis(const Domain& domain) : domain_(domain), chart_(domain) {

@@ -8,6 +8,7 @@
 
 #include "basis/flat_basis.hpp"
 #include "basis/kinds.hpp"
+#include "basis/lines.hpp"
 #include "basis/standardise.hpp"
 #include "basis/waves.hpp"
 #include "featureflow/error.hpp"
@@ -45,6 +46,20 @@ class SineBasis final : public FlatBasis {
   std::size_t size() const override { return modes_.size(); }
 
   BasisTraits traits() const override { return BasisTraits::of_modes(volume()); }
+
+  Design design(ConstView points, std::span<const Probe> probes) const override {
+    if (coast_ || probes.size() != 1 || probes[0] != Probe{}) {
+      return FlatBasis::design(points, probes);
+    }
+    std::array<Vector, max_dimensions> amplitudes = amplitudes_of({});
+    const auto factors = [&](std::size_t axis, double coordinate) {
+      Vector waves(amplitudes[axis].size());
+      fill_waves(angle_at(axis, coordinate), cosines_ ? 1 : 0, amplitudes[axis], waves);
+      return waves;
+    };
+    std::optional<Design> on_lines = line_design({modes_, factors}, chart().flatten(points));
+    return on_lines ? std::move(*on_lines) : FlatBasis::design(points, probes);
+  }
 
   Vector scale(const Prior& prior) const override {
     const Spectrum spectrum(prior, domain());
@@ -129,19 +144,30 @@ class SineBasis final : public FlatBasis {
         coast_shares_, orders, [&](Orders part, View to) { evaluate_waves(flat, part, to); }, out);
   }
 
-  void evaluate_waves(ConstView flat, Orders orders, View out) const {
-    std::array<Vector, max_dimensions> waves, amplitudes;
+  // Of each axis's waves, by their number of half waves. An absent axis has the single factor 1.
+  std::array<Vector, max_dimensions> amplitudes_of(Orders orders) const {
+    std::array<Vector, max_dimensions> amplitudes;
     for (std::size_t a = 0; a < max_dimensions; ++a) {
-      waves[a] = amplitudes[a] = Vector(highest_[a] + 1, 1);
+      amplitudes[a] = Vector(highest_[a] + 1, 1);
       for (std::size_t m = 0; a < low_.size() && m <= highest_[a]; ++m) {
         amplitudes[a][m] = std::sqrt((m == 0 ? 1 : 2) / length_[a]) *
                            std::pow(pi * static_cast<double>(m) / length_[a], orders[a]);
       }
     }
+    return amplitudes;
+  }
+
+  double angle_at(std::size_t axis, double coordinate) const {
+    return pi * (coordinate - low_[axis]) / length_[axis];
+  }
+
+  void evaluate_waves(ConstView flat, Orders orders, View out) const {
+    const std::array<Vector, max_dimensions> amplitudes = amplitudes_of(orders);
+    std::array<Vector, max_dimensions> waves = amplitudes;
     for (std::size_t i = 0; i < flat.rows(); ++i) {
       for (std::size_t a = 0; a < low_.size(); ++a) {
-        const double angle = pi * (flat(i, a) - low_[a]) / length_[a];
-        fill_waves(angle, orders[a] + (cosines_ ? 1 : 0), amplitudes[a], waves[a]);
+        fill_waves(angle_at(a, flat(i, a)), orders[a] + (cosines_ ? 1 : 0), amplitudes[a],
+                   waves[a]);
       }
       for (std::size_t j = 0; j < size(); ++j) {
         out(i, j) = waves[0][modes_[j][0]] * waves[1][modes_[j][1]] * waves[2][modes_[j][2]];

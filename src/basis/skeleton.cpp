@@ -162,7 +162,7 @@ class PanelPacker {
                        View(&out(k, 0), at.rows(), out.cols(), probes.size() * out.stride()));
       }
     };
-    design_.push_back({std::exchange(stencils_, {}), anchors_.size() * probes_.size(), fill});
+    design_.push_back({std::exchange(stencils_, {}), anchors_.size() * probes_.size(), fill, {}});
     anchors_.clear();
   }
 

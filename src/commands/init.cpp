@@ -21,10 +21,10 @@ namespace featureflow {
 namespace {
 
 namespace fs = std::filesystem;
-using Lines = std::vector<std::string>;
+using Texts = std::vector<std::string>;
 
 /// Beside the first file, under what the names of all of them begin with.
-std::string default_output(const Lines& paths) {
+std::string default_output(const Texts& paths) {
   std::string stem = fs::path(paths[0]).stem();
   for (const std::string& path : paths) {
     const std::string other = fs::path(path).stem();
@@ -47,7 +47,7 @@ std::string seen_from(const fs::path& folder, const fs::path& path) {
   return path.is_absolute() && *relative.begin() == ".." ? path : relative;
 }
 
-starter::FileNames name_files(const Lines& patterns, const std::string& output) {
+starter::FileNames name_files(const Texts& patterns, const std::string& output) {
   const fs::path folder = fs::weakly_canonical(fs::absolute(output).parent_path());
   // By default a run would write to the problem's name with .nc, which may be the data's.
   starter::FileNames names{
@@ -66,7 +66,7 @@ starter::FileNames name_files(const Lines& patterns, const std::string& output) 
   return names;
 }
 
-starter::Reading read(InitOptions options, const Lines& paths) {
+starter::Reading read(InitOptions options, const Texts& paths) {
   const RowSpec rows = row_spec(options.data);
   const starter::Catalogue file = starter::list_columns(paths[0], rows);
   starter::Reading data = read_data(paths, assign_roles(file, options, rows));
@@ -102,10 +102,10 @@ std::string with_option(const std::string& message) {
   return message;
 }
 
-Lines summarise(const starter::Proposal& model, const std::string& output,
+Texts summarise(const starter::Proposal& model, const std::string& output,
                 const std::string& result) {
   const auto& [roles, survey] = model.data;
-  Lines axes, lengths;
+  Texts axes, lengths;
   for (std::size_t a = 0; a < roles.axes.size(); ++a) {
     axes.push_back(
         fmt::format("{} ({})", roles.axes[a].name, counted(model.grid[a].points, "point")));
@@ -114,7 +114,7 @@ Lines summarise(const starter::Proposal& model, const std::string& output,
     lengths.push_back(starter::rounded(length.value) + (length.units.empty() ? "" : " ") +
                       length.units);
   }
-  Lines lines{
+  Texts lines{
       "Wrote " + output + ".",
       summary_line("rows",
                    fmt::format("{} of {} are usable", survey.kept, survey.read) +
@@ -140,12 +140,12 @@ Lines summarise(const starter::Proposal& model, const std::string& output,
 }
 
 /// Every rank's reporter is to hear the same. Collective.
-Lines from_root(const Lines& lines, const Communicator& comm) {
+Texts from_root(const Texts& lines, const Communicator& comm) {
   std::string joined;
   for (const std::string& line : lines) (joined += line) += '\0';
   comm.broadcast(joined);
   std::istringstream stream(joined);
-  Lines all;
+  Texts all;
   for (std::string line; std::getline(stream, line, '\0');) all.push_back(line);
   return all;
 }
@@ -154,11 +154,11 @@ Lines from_root(const Lines& lines, const Communicator& comm) {
 
 // One rank does the work, which is a pass or two over the rows.
 void init(const InitOptions& options, const Communicator& comm, Reporter& reporter) {
-  Lines warnings, summary;
+  Texts warnings, summary;
   comm.agree([&] {
     if (!comm.root()) return;
     if (options.data.paths.empty()) throw InputError("init needs the data's files");
-    const Lines paths = expand_paths(options.data.paths);
+    const Texts paths = expand_paths(options.data.paths);
     const std::string output = options.output.empty() ? default_output(paths) : options.output;
     require_writable(Communicator::self(), output, paths);
     if (file_exists(output) && !options.force) {

@@ -64,12 +64,18 @@ void FieldView::sweep(std::size_t tile, ConstView coefficients, View gradient,
   decoders_[tile].sweep(own, own_gradient, mixed);
 }
 
-void FieldView::add_gram(ConstView weights, View gram) const {
+void FieldView::add_gram(ConstView weights, View gram, std::span<const Range> bands) const {
+  std::vector<Range> own_bands;
+  for (const Range band : bands) {
+    const Range both = overlap(band, block_);
+    if (both.count > 0) own_bands.push_back({both.first - block_.first, both.count});
+  }
+  if (own_bands.empty()) return;
   const View own = gram.row_range(block_.first, block_.count).col_range(block_.first, block_.count);
   for (std::size_t t = 0; t < tiles_.size(); ++t) {
     const auto [first, count] = tiles_[t];
     if (plain_) {
-      decoders_[t].add_gram(weights.row_range(first, count), own);
+      decoders_[t].add_gram(weights.row_range(first, count), own, own_bands);
       continue;
     }
     Matrix of_probes(count, probes_ * probes_);
@@ -82,7 +88,7 @@ void FieldView::add_gram(ConstView weights, View gram) const {
         }
       }
     }
-    decoders_[t].add_gram(of_probes, own);
+    decoders_[t].add_gram(of_probes, own, own_bands);
   }
 }
 

@@ -31,8 +31,9 @@ class FieldView {
   /// `coefficients` the values are not set.
   void sweep(std::size_t tile, ConstView coefficients, View gradient,
              const Decoder::Visitor& visit) const;
-  /// Adds this field's diagonal block. `weights` are rows x (outputs outputs).
-  void add_gram(ConstView weights, View gram) const;
+  /// Adds this field's diagonal block, at least in the rows `bands`. `weights` are rows x (outputs
+  /// outputs).
+  void add_gram(ConstView weights, View gram, std::span<const Range> bands) const;
 
  private:
   Range block_;

@@ -274,11 +274,16 @@ void Observation::add_gram_columns(ConstView weights, std::span<const std::uint3
   }
 }
 
-void Observation::add_gram(ConstView weights, View gram, const std::vector<bool>& skipped) const {
+void Observation::add_gram(ConstView weights, View gram) const {
+  add_gram(weights, gram, std::array{Range{0, gram.rows()}}, {});
+}
+
+void Observation::add_gram(ConstView weights, View gram, std::span<const Range> bands,
+                           const std::vector<bool>& skipped) const {
   std::vector<bool> used(gram.rows());
   for (std::size_t v = 0; v < views_.size(); ++v) {
     if (!skipped.empty() && skipped[fields_[v]]) continue;
-    if (v == 0) views_[v].add_gram(weights, gram);
+    if (v == 0) views_[v].add_gram(weights, gram, bands);
     const Range block = views_[v].block();
     for (std::size_t j = block.first; j < block.end() && v > 0; ++j) used[j] = true;
   }

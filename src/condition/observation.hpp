@@ -21,8 +21,10 @@ class Observation {
   void sweep(ConstView coefficients, View gradient, const Decoder::Visitor& visit) const;
   /// Adds the adjoint of `slopes`, points x particles, of which few are not zero. For one output.
   void add_sparse_adjoint(ConstView slopes, View gradient) const;
-  /// The rows and columns of the fields that are `skipped` may be left incomplete.
-  void add_gram(ConstView weights, View gram, const std::vector<bool>& skipped = {}) const;
+  void add_gram(ConstView weights, View gram) const;
+  /// Only the rows `bands` need be right, and not in the rows and columns of `skipped` fields.
+  void add_gram(ConstView weights, View gram, std::span<const Range> bands,
+                const std::vector<bool>& skipped) const;
   /// For a model of one field and nothing else.
   Matrix gram_root(ConstView weights) const;
   /// Whether the outputs are one field's probes and nothing else, as `gram_root` requires.

@@ -2,29 +2,67 @@
 #include <cmath>
 
 #include "condition/function.hpp"
+#include "condition/linear_rows.hpp"
 #include "condition/term.hpp"
 #include "numerics/blas.hpp"
 
 namespace featureflow {
 namespace {
 
+const Likelihood& likelihood_of(const Condition& condition) {
+  return *std::get<std::shared_ptr<const Likelihood>>(condition.rows);
+}
+
+// The sum of the values at a likelihood's `LinearRows`: constant + slope^T coefficients.
+struct LinearSum {
+  LinearSum(const Blocks& blocks, const Conditions& conditions, std::size_t index,
+            std::size_t count)
+      : rows(count), slope(count > 0 ? blocks.size : 0, 1) {
+    constexpr std::size_t chunk = std::size_t{1} << 18;  // bounds the memory of a design
+    for (std::size_t first = 0; first < rows; first += chunk) {
+      const Observation some(blocks, conditions, index, {first, std::min(chunk, rows - first)}, 0);
+      some.sweep(Matrix(blocks.size, 1), slope, [&](auto, View values, View slopes) {
+        for (std::size_t i = 0; i < values.rows(); ++i) constant += values(i, 0);
+        fill(slopes, 1);
+      });
+    }
+  }
+
+  void add_to(const Tally& tally, ConstView coefficients) const {
+    if (rows == 0) return;
+    add_to_columns(slope, tally.gradient);
+    const std::span<double> sums = tally.log_likelihood;
+    multiply(coefficients, Op::transposed, slope, Op::plain, {sums.data(), sums.size(), 1}, 1, 1);
+    for (double& sum : sums) sum += constant;
+  }
+
+  std::size_t rows;
+  Matrix slope;
+  double constant = 0;
+};
+
+// Its rows are those that follow the linear ones, and it numbers them from there.
 class PointwiseTerm final : public Term {
  public:
-  PointwiseTerm(const Blocks& blocks, const Conditions& conditions, std::size_t index)
-      : Term(blocks, conditions, index),
-        likelihood_(*std::get<std::shared_ptr<const Likelihood>>(conditions.items[index].rows)) {}
+  PointwiseTerm(const Blocks& blocks, const Conditions& conditions, std::size_t index,
+                std::size_t linear_rows)
+      : Term(blocks, conditions, index, linear_rows),
+        likelihood_(likelihood_of(conditions.items[index])),
+        linear_(blocks, conditions, index, linear_rows) {}
 
   std::size_t rows() const override { return observation().points(); }
   Traits traits() const override { return likelihood_.traits(); }
   bool log_concave() const override { return likelihood_.log_concave(); }
 
   void evaluate(ConstView coefficients, Strictness strictness, const Tally& tally) const override {
+    linear_.add_to(tally, coefficients);
     Vector weights;
+    std::vector<std::uint32_t> numbers;
     const auto visit = [&](std::span<const std::uint32_t> rows, View values, View slopes) {
       weights.resize(rows.size() * tally.curvature.cols());
       const View curvature(weights.data(), rows.size(), tally.curvature.cols());
-      likelihood_.evaluate(
-          {rows, values, strictness.noise_scale, tally.log_likelihood, slopes, curvature});
+      likelihood_.evaluate({in_condition(rows, numbers), values, strictness.noise_scale,
+                            tally.log_likelihood, slopes, curvature});
       for (std::size_t i = 0; i < rows.size() && !curvature.empty(); ++i) {
         std::ranges::transform(curvature.row(i), tally.curvature.row(rows[i]).begin(),
                                [](double weight) { return std::isfinite(weight) ? weight : 0; });
@@ -50,10 +88,13 @@ class PointwiseTerm final : public Term {
   }
 
   std::vector<std::size_t> count_finite(ConstView coefficients) const override {
-    std::vector<std::size_t> counts(rows());
     const std::size_t probes = observation().probes(), particles = coefficients.cols();
+    std::vector<std::size_t> counts(linear_.rows, particles);
+    counts.resize(linear_.rows + rows());
+    std::vector<std::uint32_t> numbers;
     Matrix one(probes, particles), slopes(probes, particles);
-    const auto visit = [&](std::span<const std::uint32_t> rows, View values, View) {
+    const auto visit = [&](std::span<const std::uint32_t> own, View values, View) {
+      const std::span<const std::uint32_t> rows = in_condition(own, numbers);
       for (std::size_t i = 0; i < rows.size(); ++i) {
         copy(ConstView(&values(i, 0), probes, particles, rows.size() * values.stride()), one);
         Vector sums(particles);
@@ -69,6 +110,15 @@ class PointwiseTerm final : public Term {
   }
 
  private:
+  // These rows as the likelihood numbers them.
+  std::span<const std::uint32_t> in_condition(std::span<const std::uint32_t> rows,
+                                              std::vector<std::uint32_t>& space) const {
+    if (linear_.rows == 0) return rows;
+    space.assign(rows.begin(), rows.end());
+    for (std::uint32_t& row : space) row += static_cast<std::uint32_t>(linear_.rows);
+    return space;
+  }
+
   // The decoder's runs are short, and of many lengths. So all values are decoded first, and then
   // visited in long runs of one length, which also spares JAX a compilation for each.
   void sweep_in_batches(ConstView coefficients, View gradient,
@@ -108,13 +158,16 @@ class PointwiseTerm final : public Term {
 
   mutable Vector held_;  // the values, and then the slopes, of `sweep_in_batches`
   const Likelihood& likelihood_;
+  LinearSum linear_;
 };
 
 }  // namespace
 
 std::unique_ptr<Term> pointwise_term(const Blocks& blocks, const Conditions& conditions,
                                      std::size_t index) {
-  return std::make_unique<PointwiseTerm>(blocks, conditions, index);
+  const auto* linear = dynamic_cast<const LinearRows*>(&likelihood_of(conditions.items[index]));
+  return std::make_unique<PointwiseTerm>(blocks, conditions, index,
+                                         linear != nullptr ? linear->linear_rows() : 0);
 }
 
 }  // namespace featureflow

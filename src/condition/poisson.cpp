@@ -1,4 +1,7 @@
+#include <algorithm>
+
 #include "condition/likelihoods.hpp"
+#include "condition/linear_rows.hpp"
 #include "numerics/vector_math.hpp"
 
 namespace featureflow {
@@ -42,6 +45,16 @@ class Poisson : public Likelihood {
   std::vector<Row> rows_;
 };
 
+class Events final : public Poisson, public LinearRows {
+ public:
+  Events(std::vector<Row> rows, std::size_t leading)
+      : Poisson(std::move(rows)), leading_(leading) {}
+  std::size_t linear_rows() const override { return leading_; }
+
+ private:
+  std::size_t leading_;
+};
+
 }  // namespace
 
 SharedLikelihood poisson_likelihood(const Vector& counts, const Vector& exposures) {
@@ -58,7 +71,8 @@ SharedLikelihood events_likelihood(const Vector& weights) {
   std::vector<Poisson::Row> rows;
   rows.reserve(weights.size());
   for (const double weight : weights) rows.push_back({weight == 0 ? 1.0 : 0.0, weight, 0});
-  return std::make_shared<Poisson>(std::move(rows));
+  const auto first_point = std::ranges::find_if(weights, [](double weight) { return weight != 0; });
+  return std::make_shared<Events>(std::move(rows), first_point - weights.begin());
 }
 
 }  // namespace featureflow

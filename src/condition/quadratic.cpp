@@ -135,6 +135,19 @@ double Quadratic::log_likelihood(double residual_squares, double noise_scale) co
          residual_squares / (2 * noise_scale * noise_scale);
 }
 
+void Quadratic::add_to(std::span<double> values, View gradients, ConstView coefficients,
+                       double noise_scale) const {
+  const Matrix d = departures(coefficients, origin);
+  Matrix descent = gram_times(*gram, d);
+  add_to_columns(linear, descent, -1);
+  if (!gradients.empty()) add(descent, gradients, -1 / (noise_scale * noise_scale));
+  add_to_columns(linear, descent, -1);
+  const Vector changes = column_dots(d, descent);
+  for (std::size_t j = 0; j < values.size(); ++j) {
+    values[j] += log_likelihood(squares + changes[j], noise_scale);
+  }
+}
+
 bool is_conjugate(const Condition& condition) {
   const auto* areal = std::get_if<ArealRows>(&condition.rows);
   return areal != nullptr ? areal->statistic == Statistic::mean

@@ -18,6 +18,10 @@ struct Quadratic {
   /// The bracketed term above, for each column of `coefficients`.
   Vector residual_squares(ConstView coefficients) const;
   double log_likelihood(double residual_squares, double noise_scale) const;
+  /// Adds the log-likelihood at each column of `coefficients`, and its gradient unless that is
+  /// empty.
+  void add_to(std::span<double> values, View gradients, ConstView coefficients,
+              double noise_scale) const;
 };
 
 /// Whether a condition is linear and Gaussian: `gaussian` rows, or areal means.

@@ -41,8 +41,10 @@ class Term {
   }
 
  protected:
-  Term(const Blocks& blocks, const Conditions& conditions, std::size_t index)
-      : observation_(blocks, conditions, index, {0, conditions.items[index].points.rows()}) {}
+  /// The observation leaves out the points before `first`.
+  Term(const Blocks& blocks, const Conditions& conditions, std::size_t index, std::size_t first = 0)
+      : observation_(blocks, conditions, index,
+                     {first, conditions.items[index].points.rows() - first}) {}
 
  private:
   Observation observation_;

@@ -23,22 +23,30 @@ void change_arrays(Rows& rows, bool with_fates, const Change& change) {
   rows.points = Matrix(table.rows(), dimensions, std::move(points));
 }
 
-Range overlap(Range a, Range b) {
-  const std::size_t first = std::max(a.first, b.first);
-  return {first, std::max(std::min(a.end(), b.end()), first) - first};
+/// A rank's run of the rows, when all runs cost the same.
+Range run_of(std::size_t total, CheapRows cheap, std::size_t rank, std::size_t ranks) {
+  const std::size_t their_cost = cheap.count / cheap.ratio;
+  const Range cost = share_of(their_cost + total - cheap.count, rank, ranks);
+  const auto row_at = [&](std::size_t spent) {
+    return spent < their_cost ? spent * cheap.ratio : spent - their_cost + cheap.count;
+  };
+  const std::size_t first = rank == 0 ? 0 : row_at(cost.first);
+  return {first, row_at(cost.end()) - first};
 }
 
 /// Who sends which rows to whom, so that all hold even runs. Rows that stay are not copied.
 class Exchange {
  public:
-  Exchange(const std::vector<std::size_t>& sizes, const Communicator& comm) : comm_(comm) {
+  Exchange(const std::vector<std::size_t>& sizes, CheapRows cheap, const Communicator& comm)
+      : comm_(comm) {
     const std::size_t total = std::reduce(sizes.begin(), sizes.end()), me = comm.rank();
     if (std::ranges::max(sizes) > std::numeric_limits<int>::max()) {
       throw std::runtime_error("a rank holds more than 2^31 rows; use more ranks");
     }
-    const Range held{std::reduce(sizes.data(), &sizes[me]), sizes[me]}, wanted = comm.share(total);
+    const Range held{std::reduce(sizes.data(), &sizes[me]), sizes[me]};
+    const Range wanted = run_of(total, cheap, me, sizes.size());
     for (std::size_t rank = 0, first = 0; rank < sizes.size(); first += sizes[rank++]) {
-      const Range theirs = share_of(total, rank, sizes.size());
+      const Range theirs = run_of(total, cheap, rank, sizes.size());
       const Range out = overlap(held, theirs), in = overlap({first, sizes[rank]}, wanted);
       const std::size_t start = out.count > 0 ? out.first - held.first : 0;
       needed_ = needed_ || sizes[rank] != theirs.count;
@@ -91,8 +99,8 @@ void Rows::keep(std::span<const std::uint8_t> flags) {
                 [&](auto& values, std::size_t width) { keep_rows(values, flags, width); });
 }
 
-void rebalance(Rows& rows, const Communicator& comm) {
-  const Exchange exchange(comm.sizes_of(rows.table.rows()), comm);
+void rebalance(Rows& rows, const Communicator& comm, CheapRows cheap) {
+  const Exchange exchange(comm.sizes_of(rows.table.rows()), cheap, comm);
   if (exchange.needed()) change_arrays(rows, comm.any(!rows.fates.empty()), exchange);
 }
 

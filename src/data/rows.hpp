@@ -79,8 +79,12 @@ struct Rows {
 Rows load_rows(const RowSpec& spec, const RowRequest& request, const Domain& domain,
                const Grids& grids, const Communicator& comm);
 
-/// Cuts the rows of all ranks into even runs again, in the same order. Collective.
-void rebalance(Rows& rows, const Communicator& comm);
+/// The first `count` rows of all, if `ratio` of them are as much work as one of the others.
+struct CheapRows {
+  std::size_t count = 0, ratio = 1;
+};
+/// Cuts the rows of all ranks into runs of equal work again, in the same order. Collective.
+void rebalance(Rows& rows, const Communicator& comm, CheapRows cheap = {});
 /// Gives every rank the rows of all ranks, in order. Collective.
 void replicate(Rows& rows, const Communicator& comm);
 

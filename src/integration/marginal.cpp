@@ -30,18 +30,12 @@ Matrix column_of(std::span<const double> values) {
   return {values.size(), 1, Vector(values.begin(), values.end())};
 }
 
-// Takes the expansion's value, and its gradient if there is one, from the likelihood's.
-void subtract_expansion(const Quadratic& expansion, Particles& at) {
-  Matrix departures = at.position;
-  add_to_columns(expansion.origin, departures, -1);
-  Matrix slopes = symmetric_product(*expansion.gram, departures);
-  add_to_columns(expansion.linear, slopes, -1);
-  if (!at.gradient.empty()) add(slopes, at.gradient);
-  add_to_columns(expansion.linear, slopes, -1);
-  const Vector squares = column_dots(departures, slopes);
-  for (std::size_t j = 0; j < squares.size(); ++j) {
-    at.value(0, j) -= expansion.log_likelihood(expansion.squares + squares[j], 1);
-  }
+// The same expansion, up to a constant, about zero. The prior's centre is mostly zeros, so the
+// slope there then costs little.
+Quadratic about_zero(Quadratic expansion) {
+  expansion.linear = expansion.slope(Matrix(expansion.origin.rows(), 1));
+  expansion.origin = {};
+  return expansion;
 }
 
 }  // namespace
@@ -61,10 +55,10 @@ class Marginal::Conditional {
       for (std::size_t j = 0; j < scale.size(); ++j) {
         if (scale[j] > 0) origin(j, 0) = marginal.reference_(j, 0);
       }
-      surrogate = &expansion_.emplace(expand_likelihood(model, theta, origin));
+      surrogate = &expansion_.emplace(expand_likelihood(model, theta, origin, Among::row_ranks));
       if (!std::isfinite(surrogate->constant)) return;
     }
-    gaussian.emplace(model, theta, surrogate, model.row_ranks());
+    gaussian.emplace(model, theta, surrogate, marginal.row_ranks());
     if (!(gaussian->rounding(Conjugate::most_rounding) <= Conjugate::most_rounding))
       gaussian.reset();
   }
@@ -84,8 +78,10 @@ Marginal::Marginal(const Settings& settings, ModelPointer model, Hyperparameters
       model_(std::move(model)),
       theta_(std::move(theta)),
       partition_(std::move(partition)),
+      dealt_(model_->replicated() || !model_->guided()),
+      row_ranks_(dealt_ ? Communicator::self() : model_->row_ranks()),
       reference_(mean_column(reference)) {
-  if (!partition_.exact) surrogate_ = expand_likelihood(*model_, theta_, reference);
+  if (!partition_.exact) surrogate_ = about_zero(expand_likelihood(*model_, theta_, reference));
   const Vector scale = model_->scale(theta_);
   const Matrix centre = model_->centre(theta_);
   const auto weight = [&](std::size_t j) { return (reference_(j, 0) - centre(j, 0)) / scale[j]; };
@@ -196,6 +192,47 @@ Marginal::Given Marginal::given(std::span<const double> outer) const {
   return std::make_shared<const Conditional>(*this, outer);
 }
 
+// The density of the weights is the likelihood times their prior. Dividing by the approximating
+// Gaussian's density gives log L in its white coordinates.
+void Marginal::evaluate_batch(std::span<const Given> given, std::span<const std::size_t> batch,
+                              Wanted wanted, Particles& result) const {
+  const std::size_t n = model_->size();
+  const auto gaussian = [&](std::size_t k) -> const Conjugate& {
+    return given[batch[k]]->gaussian.value();
+  };
+  std::vector<Matrix> weights;
+  Matrix coefficients(n, batch.size());
+  for (std::size_t k = 0; k < batch.size(); ++k) {
+    Matrix own(columns_of(result.position, {batch[k], 1}));
+    const double white_squares = dot(own.flat(), own.flat());
+    own = gaussian(k).weight_changes(row_ranks(), std::move(own));
+    const Vector& scale = gaussian(k).scale();
+    for (std::size_t i = 0; i < n; ++i) {
+      coefficients(i, k) = gaussian(k).mean_coefficients()(i, 0) + scale[i] * own(i, 0);
+      own(i, 0) += gaussian(k).mean_weights()(i, 0);
+    }
+    result.value(0, batch[k]) =
+        (white_squares - dot(own.flat(), own.flat()) - gaussian(k).log_determinant()) / 2;
+    weights.push_back(std::move(own));
+  }
+  const Hyperparameters& theta = given[batch[0]]->theta;
+  Particles at = model_->evaluate(std::move(coefficients), theta, wanted);
+  for (const auto& [c, quadratic] : model_->exact()) {
+    quadratic.add_to(at.value.flat(), at.gradient, at.position, theta.noise_scales[c]);
+  }
+  for (std::size_t k = 0; k < batch.size(); ++k) {
+    result.value(0, batch[k]) += at.value(0, k);
+    if (wanted == Wanted::value) continue;
+    const Vector& scale = gaussian(k).scale();
+    Matrix slope = std::move(weights[k]);
+    for (std::size_t i = 0; i < n; ++i) slope(i, 0) = scale[i] * at.gradient(i, k) - slope(i, 0);
+    slope = gaussian(k).pull_back_weights(row_ranks(), std::move(slope));
+    for (std::size_t i = 0; i < n; ++i) {
+      result.gradient(i, batch[k]) = slope(i, 0) + result.position(i, batch[k]);
+    }
+  }
+}
+
 Particles Marginal::evaluate(std::span<const Given> given, Matrix white, Wanted wanted) const {
   const std::size_t count = given.size(), n = white.rows();
   const bool slopes = wanted != Wanted::value;
@@ -214,21 +251,7 @@ Particles Marginal::evaluate(std::span<const Given> given, Matrix white, Wanted 
       return given[j]->theta.noise_scales != theta.noise_scales;
     });
     const std::span batch(std::exchange(next, last), last);
-    Matrix coefficients(n, batch.size());
-    for (std::size_t k = 0; k < batch.size(); ++k) {
-      copy(given[batch[k]]->gaussian.value().coefficients(
-               row_ranks(), Matrix(columns_of(result.position, {batch[k], 1}))),
-           columns_of(coefficients, {k, 1}));
-    }
-    Particles at = model_->evaluate(std::move(coefficients), theta, slopes ? Wanted::both : wanted);
-    subtract_expansion(surrogate_.value(), at);
-    for (std::size_t k = 0; k < batch.size(); ++k) {
-      result.value(0, batch[k]) += at.value(0, k);
-      if (!slopes) continue;
-      copy(given[batch[k]]->gaussian.value().pull_back(row_ranks(),
-                                                       Matrix(columns_of(at.gradient, {k, 1}))),
-           columns_of(result.gradient, {batch[k], 1}));
-    }
+    evaluate_batch(given, batch, slopes ? Wanted::both : wanted, result);
   }
   return result;
 }

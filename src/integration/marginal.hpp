@@ -28,9 +28,9 @@ class Marginal final : public LogDensity {
   Particles evaluate(Matrix latent, Wanted wanted = Wanted::both) const override;
 
   const Communicator& ranks() const override { return model_->ranks(); }
-  const Communicator& row_ranks() const override { return model_->row_ranks(); }
+  const Communicator& row_ranks() const override { return row_ranks_; }
   ParticleGroups groups(std::size_t particles) const override {
-    return {ranks(), model_->replicated(), particles};
+    return {ranks(), dealt_, particles};
   }
   std::size_t budget(std::size_t chains) const override;
   Matrix watched() const override;
@@ -55,6 +55,8 @@ class Marginal final : public LogDensity {
   void calibrate(const Vector& outer);
 
  private:
+  void evaluate_batch(std::span<const Given> given, std::span<const std::size_t> batch,
+                      Wanted wanted, Particles& result) const;
   double evaluate_one(const Vector& state, std::span<double> gradient) const;
   Vector linked_slopes(const Conditional& given, const Vector& state, const Matrix& slopes) const;
   Vector outer_slopes(const Conditional& given, const Vector& state,
@@ -64,6 +66,8 @@ class Marginal final : public LogDensity {
   ModelPointer model_;
   Hyperparameters theta_;
   Partition partition_;
+  bool dealt_;  ///< each chain is one rank's, as it needs no rows from the others
+  Communicator row_ranks_;
   std::size_t outer_ = 0;
   Matrix reference_;                    ///< one column
   std::optional<Quadratic> surrogate_;  ///< of the guided conditions, unless the split is exact

@@ -55,7 +55,7 @@ bool start_on_patches(const Lesson& lesson, const Learned& learned, EvidenceSurf
 
 Outcome evidence_round(const Lesson& lesson, Learned& learned) {
   const Unknowns& unknowns = lesson.unknowns;
-  EvidenceSurface surface(lesson, learned, false);
+  EvidenceSurface surface(lesson, learned, EvidenceSurface::ModeUse::scout);
   const bool rough = start_on_patches(lesson, learned, surface);
   const Model& model = surface.model();
   learned.mode = surface.mode();

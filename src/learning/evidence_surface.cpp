@@ -49,7 +49,7 @@ bool changes_rows(const Lesson& lesson, const Learned& learned, const Model& mod
 
 }  // namespace
 
-EvidenceSurface::EvidenceSurface(const Lesson& lesson, const Learned& learned, bool keep_mode)
+EvidenceSurface::EvidenceSurface(const Lesson& lesson, const Learned& learned, ModeUse use)
     : lesson_(lesson), plan_(learned.plan) {
   if (lesson.in_row_space(learned)) {
     model_ = lesson.factory.outline(plan_, lesson.unknowns.at(learned.point));
@@ -64,8 +64,10 @@ EvidenceSurface::EvidenceSurface(const Lesson& lesson, const Learned& learned, b
   const Target target = lesson.target(plan_, learned.point);
   if (stored.has("mode")) {
     mode_ = stored.matrix("mode");
-  } else if (keep_mode && !learned.mode.empty()) {
+  } else if (use == ModeUse::keep && !learned.mode.empty()) {
     mode_ = learned.mode;
+  } else if (use == ModeUse::climb && !learned.mode.empty()) {
+    mode_ = target.coefficients(find_mode(target, start_near(target, learned.mode)).point.position);
   } else {
     mode_ = target.coefficients(best_mode(lesson, learned, target).point.position);
   }

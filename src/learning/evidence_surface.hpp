@@ -13,8 +13,11 @@ namespace featureflow {
 /// evaluates is collective.
 class EvidenceSurface {
  public:
-  /// Seeks the posterior's best mode, unless `keep_mode` and `learned` has one.
-  EvidenceSurface(const Lesson& lesson, const Learned& learned, bool keep_mode);
+  /// What becomes of the mode that `learned` has: it is kept as it is, climbed from, or compared
+  /// with the best that a flow finds. If it has none, the search is always the last of these.
+  enum class ModeUse : std::uint8_t { keep, climb, scout };
+
+  EvidenceSurface(const Lesson& lesson, const Learned& learned, ModeUse use);
 
   /// If `in_row_space`, this is only the model's outline: see ModelFactory::outline.
   const Model& model() const { return *model_; }

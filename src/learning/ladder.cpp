@@ -99,8 +99,7 @@ class Ladder {
     if (!lesson_.can_search(trial)) return -HUGE_VAL;
     evidence_round(lesson_, trial);
     point = trial.point;
-    trial.mode = {};
-    return EvidenceSurface(lesson_, trial, false).value(point);
+    return EvidenceSurface(lesson_, trial, EvidenceSurface::ModeUse::climb).value(point);
   }
 
  private:

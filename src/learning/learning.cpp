@@ -66,6 +66,7 @@ Outcome sizing_round(const Lesson& lesson, Learned& learned) {
     const Particles start = target.finite_start();
     coefficients = target.coefficients(
         model->shape().unimodal ? find_mode(target, start, 10).point.position : start.position);
+    if (model->shape().unimodal) learned.mode = coefficients;
   }
   learned.needs.information = measure_information(*model, lesson.unknowns.start(), coefficients);
   return {.settled = true};

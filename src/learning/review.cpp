@@ -123,7 +123,7 @@ bool review_learning(const Lesson& lesson, Learned& learned, bool may_mend) {
   std::optional<EvidenceSurface> made;
   const auto surface = [&]() -> EvidenceSurface& {
     if (made) return *made;
-    learned.mode = made.emplace(lesson, learned, true).mode();
+    learned.mode = made.emplace(lesson, learned, EvidenceSurface::ModeUse::keep).mode();
     return *made;
   };
   const bool may_search = may_mend && searches && learned.round < most_rounds(settings.learning);

@@ -184,6 +184,10 @@ Matrix Conjugate::coefficients(const Communicator& comm, Matrix latent) const {
 
 Matrix Conjugate::pull_back(const Communicator& comm, Matrix gradient) const {
   scale_rows(gradient, scale_);
+  return pull_back_weights(comm, std::move(gradient));
+}
+
+Matrix Conjugate::pull_back_weights(const Communicator& comm, Matrix gradient) const {
   solver_->colour_adjoint(comm, gradient);
   return gradient;
 }

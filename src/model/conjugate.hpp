@@ -34,6 +34,8 @@ class Conjugate {
 
   /// Equation 43; minus infinity if the precision is too ill-conditioned to factor.
   double log_evidence() const { return log_evidence_; }
+  /// Of the weights' precision.
+  double log_determinant() const { return solver_->log_determinant(); }
   /// Collective.
   Slopes slopes(bool of_noise) const;
 
@@ -58,6 +60,8 @@ class Conjugate {
   Matrix weight_changes(const Communicator& comm, Matrix latent) const;
   /// Turns gradients in c, as columns, into gradients in z.
   Matrix pull_back(const Communicator& comm, Matrix gradient) const;
+  /// The same for gradients in the weights.
+  Matrix pull_back_weights(const Communicator& comm, Matrix gradient) const;
   /// Turns lower(curvature) in c into one in z. Collective over the row ranks.
   Matrix pull_back_curvature(Matrix curvature) const;
   Matrix latent(Matrix coefficients) const;

@@ -15,13 +15,11 @@ class DenseSolver final : public GaussianSolver {
         scale_(std::move(scale)),
         size_(scale_.size()),
         active_(std::move(active)),
-        root_(std::move(root)) {}
-
-  double log_determinant() const override {
-    double sum = 0;
-    for (std::size_t i = 0; i < root_.rows(); ++i) sum += 2 * std::log(root_(i, i));
-    return sum;
+        root_(std::move(root)) {
+    for (std::size_t i = 0; i < root_.rows(); ++i) log_determinant_ += 2 * std::log(root_(i, i));
   }
+
+  double log_determinant() const override { return log_determinant_; }
 
   void colour(const Communicator& comm, Matrix& b) const override {
     on_active(b, [&](Matrix& part) { spread_solve(comm, root_, Op::transposed, part); });
@@ -94,6 +92,7 @@ class DenseSolver final : public GaussianSolver {
   std::size_t size_;
   std::vector<std::size_t> active_;  // ascending
   Matrix root_;
+  double log_determinant_ = 0;
 };
 
 }  // namespace

@@ -144,22 +144,26 @@ Matrix Model::weights_of(const Guided& guided, ConstView coefficients, const Hyp
   return weights;
 }
 
-std::shared_ptr<const Matrix> Model::curvature(ConstView coefficients,
-                                               const Hyperparameters& theta) const {
+std::shared_ptr<const Matrix> Model::curvature(ConstView coefficients, const Hyperparameters& theta,
+                                               Among among) const {
+  // Ranks that hold the same rows divide the matrix between them instead.
+  const bool banded = replicated() && among == Among::all_ranks && size() >= smallest_spread;
+  const Communicator& comm = banded ? ranks_ : row_ranks_;
   std::vector<bool> held(theta.held_weights.size());
   for (std::size_t f = 0; f < held.size(); ++f) held[f] = !theta.held_weights[f].empty();
   const bool constant = shape_.constant_curvature && std::ranges::count(held, true) == 0;
-  if (constant && constant_curvature_.second && constant_curvature_.first == theta.noise_scales) {
-    return constant_curvature_.second;
-  }
+  const bool stale = !constant_curvature_.second || constant_curvature_.first != theta.noise_scales;
+  if (constant && !comm.any(stale)) return constant_curvature_.second;
+
   auto gram = std::make_shared<Matrix>(size(), size());
   const Matrix converted = values(Matrix(coefficients), theta);
-  row_ranks_.agree([&] {
+  const std::vector<Range> bands = banded ? own_bands(comm, size()) : std::vector{Range{0, size()}};
+  comm.agree([&] {
     for (const Guided& guided : guided_) {
-      guided.term->observation().add_gram(weights_of(guided, converted, theta), *gram, held);
+      guided.term->observation().add_gram(weights_of(guided, converted, theta), *gram, bands, held);
     }
   });
-  sum_lower(row_ranks_, *gram);
+  (banded ? share_bands : sum_lower)(comm, *gram);
   for (const std::size_t j : transformed(theta)) {
     const std::size_t row = blocks_.parameters.first + j;
     double slope = 0;

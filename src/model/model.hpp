@@ -8,6 +8,9 @@
 
 namespace featureflow {
 
+/// The ranks that make a collective call. They differ only if every rank holds all the rows.
+enum class Among : std::uint8_t { all_ranks, row_ranks };
+
 /// A problem's conditions bound to its fields' bases, as functions of the coefficients c. The
 /// conjugate ones are reduced to their normal equations; the rest guide the flow. It refers to the
 /// conditions. Whatever takes coefficients is collective over `row_ranks`.
@@ -69,8 +72,8 @@ class Model {
   /// The guided conditions' log-likelihood, added up over the ranks in one reduction.
   Particles evaluate(Matrix coefficients, const Hyperparameters& theta, Wanted wanted) const;
   /// Their curvature, averaged over the particles; lower triangle.
-  std::shared_ptr<const Matrix> curvature(ConstView coefficients,
-                                          const Hyperparameters& theta) const;
+  std::shared_ptr<const Matrix> curvature(ConstView coefficients, const Hyperparameters& theta,
+                                          Among among = Among::all_ranks) const;
   /// Whether `curvature_roots` are available and have fewer rows than there are coefficients.
   bool has_thin_root() const;
   /// For each particle, J with J^T J its own curvature.

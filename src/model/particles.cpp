@@ -46,7 +46,7 @@ Particles Particles::restore(const Record& record) {
 
 ParticleGroups::ParticleGroups(const Communicator& comm, bool dealt, std::size_t particles)
     : comm_(comm), dealt_(dealt) {
-  const std::size_t widest = dealt ? 16 : 128;
+  const std::size_t widest = dealt ? 32 : 128;
   std::size_t count = std::max((particles + widest - 1) / widest, dealt ? least_dealt : 1);
   if (dealt && comm.size() > least_dealt) {
     count = (count + comm.size() - 1) / comm.size() * comm.size();

@@ -81,8 +81,8 @@ Particles Target::evaluate(Matrix latent, Wanted wanted) const {
   return result;
 }
 
-Matrix Target::curvature(ConstView latent) const {
-  return conjugate_.pull_back_curvature(*model_->curvature(coefficients(latent), theta_));
+Matrix Target::curvature(ConstView latent, Among among) const {
+  return conjugate_.pull_back_curvature(*model_->curvature(coefficients(latent), theta_, among));
 }
 
 std::vector<Matrix> Target::curvature_roots(ConstView latent) const {
@@ -113,9 +113,9 @@ Particles Target::finite_start() const {
 }
 
 Quadratic expand_likelihood(const Model& model, const Hyperparameters& theta,
-                            const Matrix& coefficients) {
+                            const Matrix& coefficients, Among among) {
   const Particles at = model.evaluate(coefficients, theta, Wanted::both);
-  return {.gram = model.curvature(coefficients, theta),
+  return {.gram = model.curvature(coefficients, theta, among),
           .linear = mean_column(at.gradient),
           .constant = mean_column(at.value)(0, 0),
           .origin = mean_column(coefficients)};

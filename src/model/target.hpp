@@ -26,7 +26,7 @@ class Target final : public LogDensity {
   Matrix coefficients(ConstView latent) const;
   Particles evaluate(Matrix latent, Wanted wanted = Wanted::both) const override;
   /// The curvature H of log L in z, averaged over the particles; lower triangle.
-  Matrix curvature(ConstView latent) const;
+  Matrix curvature(ConstView latent, Among among = Among::all_ranks) const;
   /// For each particle J^T, with J^T J its own H; needs Model::has_thin_root.
   std::vector<Matrix> curvature_roots(ConstView latent) const;
   /// The same target with the likelihoods' non-differentiable points smoothed.
@@ -45,7 +45,7 @@ class Target final : public LogDensity {
 /// The guided conditions' log-likelihood, expanded to second order about one column of
 /// coefficients. Given several, it averages their slopes and curvatures. Collective.
 Quadratic expand_likelihood(const Model& model, const Hyperparameters& theta,
-                            const Matrix& coefficients);
+                            const Matrix& coefficients, Among among = Among::all_ranks);
 inline Quadratic expand_likelihood(const Target& target, const Matrix& coefficients) {
   return expand_likelihood(target.model(), target.theta(), coefficients);
 }

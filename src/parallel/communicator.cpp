@@ -41,6 +41,11 @@ const Traffic& traffic() {
   return ledger();
 }
 
+Range overlap(Range a, Range b) {
+  const std::size_t first = std::max(a.first, b.first);
+  return {first, std::max(std::min(a.end(), b.end()), first) - first};
+}
+
 Range share_of(std::size_t total, std::size_t part, std::size_t parts) {
   const std::size_t base = total / parts, extra = total % parts;
   return {part * base + std::min(part, extra), base + (part < extra ? 1 : 0)};

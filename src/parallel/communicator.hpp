@@ -15,6 +15,8 @@ struct Range {
   std::size_t end() const { return first + count; }
 };
 
+/// What both ranges hold.
+Range overlap(Range a, Range b);
 /// Divides `total` items into `parts` nearly equal ranges, and returns the one with index `part`.
 Range share_of(std::size_t total, std::size_t part, std::size_t parts);
 

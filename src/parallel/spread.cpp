@@ -6,20 +6,23 @@
 namespace featureflow {
 namespace {
 
-// Below this size a message costs more than the arithmetic that it saves.
-constexpr std::size_t smallest_spread = 384;
+// Bands of a triangle's rows. Eight balance up to four ranks, and more would be too thin for BLAS.
+constexpr std::size_t band_count = 8;
 
-// Panels of columns are assigned to the ranks in ascending and then descending order. That balances
-// the load, since a panel's cost depends on its position.
+// Pieces of a triangle are assigned to the ranks in ascending and then descending order. That
+// balances the load, since a piece's cost depends on its position.
+std::size_t owner_of(std::size_t piece, std::size_t ranks) {
+  return piece / ranks % 2 == 0 ? piece % ranks : ranks - 1 - piece % ranks;
+}
+
+// A triangle's panels of columns.
 class Panels {
  public:
   Panels(const Communicator& comm, std::size_t size)
       : ranks_(comm.size()), size_(size), width_(size > 2048 ? 192 : 96) {}
   std::size_t count() const { return (size_ + width_ - 1) / width_; }
   Range columns(std::size_t k) const { return {k * width_, std::min(width_, size_ - k * width_)}; }
-  std::size_t owner(std::size_t k) const {
-    return k / ranks_ % 2 == 0 ? k % ranks_ : ranks_ - 1 - k % ranks_;
-  }
+  std::size_t owner(std::size_t k) const { return owner_of(k, ranks_); }
   /// Panel k of `a`, from the diagonal down.
   View of(View a, std::size_t k) const {
     const Range range = columns(k);
@@ -132,6 +135,24 @@ void sum_lower(const Communicator& comm, Matrix& a) {
     const View part = a.view().row_range(first, rows).col_range(0, first + rows);
     Matrix packed(part);
     comm.sum(packed.flat());
+    copy(packed, part);
+  }
+}
+
+std::vector<Range> own_bands(const Communicator& comm, std::size_t size) {
+  std::vector<Range> bands;
+  for (std::size_t k = 0; k < band_count; ++k) {
+    if (owner_of(k, comm.size()) == comm.rank()) bands.push_back(share_of(size, k, band_count));
+  }
+  return bands;
+}
+
+void share_bands(const Communicator& comm, Matrix& a) {
+  for (std::size_t k = 0; k < band_count && comm.size() > 1; ++k) {
+    const Range band = share_of(a.rows(), k, band_count);
+    const View part = a.view().row_range(band.first, band.count).col_range(0, band.end());
+    Matrix packed(part);
+    comm.broadcast(packed.flat(), owner_of(k, comm.size()));
     copy(packed, part);
   }
 }

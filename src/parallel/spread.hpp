@@ -9,6 +9,9 @@
 // is collective, and leaves the same numbers on every rank.
 namespace featureflow {
 
+/// Below this size a message costs more than the arithmetic that it saves.
+inline constexpr std::size_t smallest_spread = 384;
+
 /// Replaces lower(a) by its Cholesky factor; false if it is not positive definite. The result is
 /// bitwise the same on any number of ranks.
 [[nodiscard]] bool spread_cholesky(const Communicator& comm, Matrix& a);
@@ -29,5 +32,11 @@ InverseSummary spread_inverse(const Communicator& comm, ConstView lower,
 
 /// Sums lower(a) over the ranks.
 void sum_lower(const Communicator& comm, Matrix& a);
+
+/// This rank's share of the rows of a lower triangle. The bands are the same on any number of
+/// ranks, so what is computed band by band is bitwise the same too. Not collective.
+std::vector<Range> own_bands(const Communicator& comm, std::size_t size);
+/// Gives every rank each of those bands of lower(a), from its owner.
+void share_bands(const Communicator& comm, Matrix& a);
 
 }  // namespace featureflow

@@ -27,8 +27,9 @@ void Precision::of_each(const Target& target, ConstView particles, const Vector&
   }
   if (!target.model().has_thin_root()) {
     for (const std::size_t j : wanted) {
-      visit(j, Precision(target.row_ranks(), target.curvature(particles.col_range(j, 1)),
-                         stiffness[j]));
+      visit(j,
+            Precision(target.row_ranks(),
+                      target.curvature(particles.col_range(j, 1), Among::row_ranks), stiffness[j]));
     }
     return;
   }

@@ -66,7 +66,7 @@ class Loader {
       total += comm_.total(rows.rows.table.rows());
     }
     settle_units(reporter);
-    setup_.conditions.replicated = total <= Conditions::replication_limit;
+    setup_.conditions.replicated = total <= Conditions::replication_limit || long_chains(total);
     for (std::size_t c = 0; c < specs_.size(); ++c) {
       if (tied_to_rank(c)) setup_.conditions.replicated = false;
     }
@@ -135,6 +135,18 @@ class Loader {
       }
     }
     return {};
+  }
+
+  /// Whether sampling will take far longer than the work that is done once for each row. Ranks then
+  /// do better to divide the chains: scattered rows on different ranks would share most of their
+  /// decoder's nodes.
+  bool long_chains(std::size_t rows) const {
+    constexpr std::size_t least_draws = 1000, rows_a_draw = 25, most_rows = 100'000;
+    constexpr std::size_t most_ranks = 8;  // which leaves each 16 chains, enough for fast products
+    const SamplerOptions& sampler = setup_.settings.sampler;
+    const auto sampled = [](const ConditionSpec& spec) { return spec.kind != "gaussian"; };
+    return std::ranges::any_of(specs_, sampled) && sampler.draws >= least_draws &&
+           rows <= std::min(most_rows, rows_a_draw * sampler.draws) && comm_.size() <= most_ranks;
   }
 
   /// Whether only the rank that has these rows in its memory can make their likelihood.

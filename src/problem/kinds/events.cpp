@@ -41,6 +41,9 @@ constexpr double least_scale = 0.25;
 /// A covariate gets two points a cell along each axis on a grid of up to this many nodes, else one.
 constexpr std::size_t small_grid = 50'000;
 constexpr std::size_t most_points = 20'000'000;
+/// An event is visited once and a point at every step, so a rank takes this many events for a
+/// point.
+constexpr std::size_t event_ratio = 16;
 
 bool is_of_place(const std::string& name, const RowSource& source) {
   return is_of_place(name, source.statement.spec.rows, source.model.domain, source.model.grids);
@@ -298,7 +301,7 @@ KindRows read(const RowSource& source) {
   comm.agree([&] {
     if (comm.rank() + 1 == comm.size()) append_rule(source, region, rows);
   });
-  rebalance(rows, comm);
+  rebalance(rows, comm, {rows.counts.kept, event_ratio});
   source.reporter.info(fmt::format("condition '{}': the rate is integrated at {} points", spec.name,
                                    comm.total(rows.table.rows()) - rows.counts.kept));
   return table_rows(std::move(rows), source);
