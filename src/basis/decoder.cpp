@@ -52,7 +52,7 @@ void add_outer_bands(ConstView lines, std::span<const Range> bands, View gram) {
 
 // For a few particles BLAS spends longer packing the features than multiplying by them.
 bool is_narrow(std::size_t particles) {
-  return particles >= 4 && particles <= 16;
+  return particles >= 4 && particles <= 32;
 }
 
 void to_nodes(ConstView features, std::span<const std::uint32_t> all, ConstView coefficients,

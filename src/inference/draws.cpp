@@ -34,7 +34,7 @@ void take_states(const Model& model, const Corrected& corrected, Matrix states, 
   const Range parameters = model.blocks().parameters;
   draws.parameter_states = Matrix(states.view().row_range(parameters.first, parameters.count));
   draws.chains = corrected.chains;
-  draws.moments = moments_of_states(std::move(states));
+  draws.moments = moments_of_states(model.ranks(), std::move(states));
 }
 
 // A user who sets the flow's steps gets the flow.

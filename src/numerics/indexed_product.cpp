@@ -96,6 +96,9 @@ HWY_INLINE void run(const Product product, std::size_t rows, std::size_t cols) {
     return;
   }
   std::size_t i = 0;
+  if constexpr (Lanes == 8) {  // AVX-512 also has twice as many registers
+    for (; i + 8 <= rows; i += 8) strip<8>(tag, product, i, cols);
+  }
   for (; i + 4 <= rows; i += 4) strip<4>(tag, product, i, cols);
   for (; i < rows; ++i) strip<1>(tag, product, i, cols);
 }

@@ -2,27 +2,54 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
-#include "numerics/blas.hpp"
+#include "parallel/spread.hpp"
 
 namespace featureflow {
 namespace {
 
+// Forming a a^T loses digits where a row is nearly a combination of the others. This share of each
+// row's square must be its own, which leaves about ten.
+constexpr double least_pivot = 1e-6;
+
+// The Cholesky factor of a a^T by way of that product, which is several times faster than
+// `lower_factor`; absent if it would be inaccurate.
+std::optional<Matrix> factor_of_product(const Communicator& comm, const Matrix& a) {
+  Matrix product(a.rows(), a.rows());
+  for (const Range band : own_bands(comm, a.rows())) {
+    const ConstView own = a.view().row_range(band.first, band.count);
+    const View out = product.view().row_range(band.first, band.count);
+    multiply(own, Op::plain, a.view().row_range(0, band.first), Op::transposed,
+             out.col_range(0, band.first));
+    add_outer(own, Op::plain, out.col_range(band.first, band.count));
+  }
+  share_bands(comm, product);
+  if (!spread_cholesky(comm, product)) return std::nullopt;
+  for (std::size_t i = 0; i < a.rows(); ++i) {
+    if (product(i, i) * product(i, i) < least_pivot * dot(a.row(i), a.row(i))) return std::nullopt;
+    std::ranges::fill(product.row(i).subspan(i + 1), 0);
+  }
+  return product;
+}
+
 // A root of the covariance of centred columns, with no more columns than it needs.
-Matrix narrow_root(Matrix centred) {
+Matrix narrow_root(const Communicator& comm, Matrix centred) {
   const double factor = 1 / std::sqrt(static_cast<double>(centred.cols() - 1));
   for (double& value : centred.flat()) value *= factor;
-  return centred.cols() <= centred.rows() ? centred : lower_factor(std::move(centred));
+  if (centred.cols() <= centred.rows()) return centred;
+  std::optional<Matrix> root = factor_of_product(comm, centred);
+  return root ? std::move(*root) : lower_factor(std::move(centred));
 }
 
 }  // namespace
 
-Moments moments_of_states(Matrix coefficients) {
+Moments moments_of_states(const Communicator& comm, Matrix coefficients) {
   const Matrix mean = mean_column(coefficients);
   add_to_columns(mean, coefficients, -1);
   return {.source = Moments::Source::states,
           .mean = {mean.flat().begin(), mean.flat().end()},
-          .root = narrow_root(std::move(coefficients))};
+          .root = narrow_root(comm, std::move(coefficients))};
 }
 
 }  // namespace featureflow
