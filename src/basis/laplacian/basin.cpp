@@ -26,6 +26,8 @@ struct Route {
   MatOrderingType ordering;  ///< null for the solver's own
   PetscInt pairs, vectors;   ///< pairs sought at each shift; Lanczos vectors
   double tolerance;
+  /// A vector is orthogonalised again if the first pass leaves less than this share of its norm.
+  double least_left;
 };
 
 #ifdef PETSC_HAVE_SUITESPARSE
@@ -34,11 +36,12 @@ constexpr MatOrderingType least_fill = MATORDERINGAMD;
 constexpr MatOrderingType least_fill = MATORDERINGND;
 #endif
 #ifdef PETSC_HAVE_MUMPS
-constexpr Route pivoting{MATSOLVERMUMPS, nullptr, 60, 140, 1e-10};
+constexpr Route pivoting{MATSOLVERMUMPS, nullptr, 60, 140, 1e-10, 0.7};
 #else
-constexpr Route pivoting{MATSOLVERPETSC, MATORDERINGND, 60, 140, 1e-10};
+constexpr Route pivoting{MATSOLVERPETSC, MATORDERINGND, 60, 140, 1e-10, 0.7};
 #endif
-constexpr Route lean{MATSOLVERPETSC, least_fill, 20, 50, 1e-9};
+// At SLEPc's share of 0.7 nearly every vector takes two passes. The result is verified either way.
+constexpr Route lean{MATSOLVERPETSC, least_fill, 20, 50, 1e-9, 0.3};
 
 // PETSc's own factors solve several times faster than MUMPS's, but are not pivoted. Only on large
 // meshes in three dimensions does the factorisation dominate, which MUMPS does by blocks.
@@ -62,6 +65,10 @@ OwnedEPS slicing_solver(Mat matrix, double low, double high, const Route& route)
   check(EPSSetInterval(solver, low, high));
   check(EPSSetTolerances(solver, route.tolerance, 100));
   check(EPSKrylovSchurSetDimensions(solver, route.pairs, route.vectors, route.vectors));
+  BV vectors = nullptr;
+  check(EPSGetBV(solver, &vectors));
+  check(BVSetOrthogonalization(vectors, BV_ORTHOG_CGS, BV_ORTHOG_REFINE_IFNEEDED, route.least_left,
+                               BV_ORTHOG_BLOCK_GS));
   ST transform = nullptr;
   check(EPSGetST(solver, &transform));
   check(STSetType(transform, STSINVERT));
