@@ -235,10 +235,10 @@ MeshCost MeshPlanner::cost(const MeshPlan& plan, const Hyperparameters& theta, s
   const double searches = learns ? 12 : 0;
   const double solve = 3 * (4 * cost.factor.entries + 4 * rows * stencil + 200 * cost.solved);
   const double factorisation = cost.factor.flops + 2e3 * matrix + 2e4 * rows;
-  cost.seconds = cost.windows *
-                 ((searches + 2) * (guided_ ? 4 : 1) * factorisation +
-                  (members * (guided_ ? 12 : 1) + 50 * searches) * solve) /
-                 25e9;
+  const double a_flop = cost.windows / 25e9, a_member = (guided_ ? 12 : 1) * solve;
+  cost.seconds = a_flop * ((searches + 2) * (guided_ ? 4 : 1) * factorisation + members * a_member +
+                           50 * searches * solve);
+  cost.extra_seconds = a_flop * (members - ensemble_size(cost.solved, 0, guided_)) * a_member;
   return cost;
 }
 

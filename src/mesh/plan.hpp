@@ -59,6 +59,7 @@ struct MeshCost {
   double windows = 1;
   double bytes = 0;                   ///< on a rank
   double seconds = 0;                 ///< on one core, at 25 GFLOP/s
+  double extra_seconds = 0;           ///< the part of those owed to asking for many draws
   double members = 0;                 ///< of the ensemble, whose first ones are the draws
   double stored = 0;                  ///< bytes of draws
   std::size_t batch = batch_columns;  ///< right-hand sides in one solve for draws or variances

@@ -342,7 +342,8 @@ class Search {
       MeshPlan finer = planner_.plan(theta(), plan.fineness * ratio);
       const MeshCost cost = planner_.cost(finer, theta(), 1);
       if (cost.unknowns < 1.2 * present.unknowns) return std::nullopt;
-      if (cost.seconds <= seconds) return finer;
+      // Asking for more draws must not lead to a coarser mesh.
+      if (cost.seconds - cost.extra_seconds <= seconds) return finer;
       if (ratio == most_ratio) return std::nullopt;
     }
   }
