@@ -2,7 +2,6 @@
 
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 import netCDF4
 import numpy as np
@@ -49,16 +48,6 @@ class Globe:
         }
         text = "".join(f"{name} = {toml(table)}\n" for name, table in tables.items())
         (bench.folder / f"{self.name}.toml").write_text(text)
-
-    def seconds_side_by_side(self) -> float:
-        """Of two jobs of one rank each, which share nothing but the machine."""
-
-        def job(number: int) -> float:
-            words = ["run", f"{self.name}.toml", "-o", f"apart-{number}.nc"]
-            return self.bench.execute([self.bench.program, *words]).seconds
-
-        with ThreadPoolExecutor(2) as pool:
-            return max(pool.map(job, range(2)))
 
     def run(self, ranks: int) -> Measured:
         path = self.bench.folder / "result.nc"
@@ -116,7 +105,8 @@ def measure(bench: Bench) -> None:
         if bench.small
         else (Globe(bench, 1, 5), Globe(bench, 3, 13))
     )
-    one, two, apart = wide.run(1), wide.run(2), wide.seconds_side_by_side()
+    one, two = wide.run(1), wide.run(2)
+    apart = bench.side_by_side(f"{wide.name}.toml", {}).seconds
     bench.table(
         f"2 ranks against 1: the globe, {two.unknowns:,.0f} unknowns on {wide.layers} layers",
         ["seconds on 1", "seconds on 2", "efficiency", "of two independent jobs", "target"],

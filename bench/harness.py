@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -168,6 +169,17 @@ class Bench:
     def run(self, problem: str, settings: Settings, ranks: int = 2, repeats: int = 1) -> Run:
         """The median of some runs, each of which writes result.nc."""
         return self.median(lambda: self.run_once(problem, settings, ranks), repeats)
+
+    def side_by_side(self, problem: str, settings: Settings) -> Process:
+        """The slower of two jobs of one rank each, which share nothing but the machine."""
+
+        def job(number: int) -> Process:
+            output = f"apart-{number}.nc"
+            (self.folder / output).unlink(missing_ok=True)
+            return self.featureflow("run", problem, "-o", output, *as_options(settings), ranks=1)
+
+        with ThreadPoolExecutor(2) as pool:
+            return max(pool.map(job, range(2)), key=lambda process: process.seconds)
 
     def median(self, measure: Callable[[], Timed], repeats: int | None = None) -> Timed:
         """The one of median time among some repeats, or the slower of the middle two."""

@@ -1,7 +1,7 @@
 """The sea-level job against our PyTorch baseline of the paper's sampler."""
 
-from harness import Bench, Cell, Run
-from survey import STEPS, Survey
+from harness import Bench, Cell, Run, Settings
+from survey import PAPER, PROBLEM, STEPS, Survey
 
 
 def measure(bench: Bench) -> None:
@@ -34,18 +34,17 @@ def measure(bench: Bench) -> None:
         f"leaves out start-up. Ours are whole processes, each the median of {bench.repeats}.",
     )
 
-    pairs = {
-        "the paper's sampler": (survey.paper_job(ranks=1, repeats=bench.repeats), paper),
-        "the default job, eigenbasis cached": (
-            survey.default_job(ranks=1, repeats=bench.repeats),
-            cached,
-        ),
-    }
+    def scaling(name: str, changes: Settings, two: Run) -> list[Cell]:
+        one = survey.default_job(changes, ranks=1, repeats=bench.repeats).seconds
+        both = bench.median(lambda: bench.side_by_side(PROBLEM, {**survey.common, **changes}))
+        apart = one / both.seconds
+        return [name, one, two.seconds, one / (2 * two.seconds), apart, min(0.8, 0.9 * apart)]
+
     bench.table(
         "2 ranks against 1",
-        ["job", "seconds on 1", "seconds on 2", "efficiency", "target"],
+        ["job", "seconds on 1", "seconds on 2", "efficiency", "of two independent jobs", "target"],
         [
-            [name, one.seconds, two.seconds, one.seconds / (2 * two.seconds), 0.8]
-            for name, (one, two) in pairs.items()
+            scaling("the paper's sampler", PAPER, paper),
+            scaling("the default job, eigenbasis cached", {}, cached),
         ],
     )

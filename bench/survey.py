@@ -8,6 +8,15 @@ from harness import ROOT, Bench, Run, Settings, as_options
 PROBLEM = "sea-level.toml"
 STEPS = 100  # of the paper's sampler
 TRUE_PRIOR: dict[str, object] = {"prior.lengthscale": 75.0, "prior.variance": 0.025}
+# Appendix D.3.3, at the true prior.
+PAPER = TRUE_PRIOR | {
+    "learning": None,
+    "basis": {"kind": "fourier", "features": 512},
+    "sampler.method": "monte-carlo",
+    "sampler.steps": STEPS,
+    "sampler.bridge_draws": 1,
+    "sampler.clip": 1000,
+}
 SMALL_SEA = [
     {"name": "lat", "from": -37.0, "to": -34.0, "points": 16},
     {"name": "lon", "from": -134.0, "to": -131.0, "points": 16},
@@ -32,16 +41,7 @@ class Survey:
         return self.bench.run(PROBLEM, {**self.common, **(changes or {})}, ranks, repeats)
 
     def paper_job(self, changes: Settings | None = None, ranks: int = 2, repeats: int = 1) -> Run:
-        """Appendix D.3.3, at the true prior."""
-        settings = TRUE_PRIOR | {
-            "learning": None,
-            "basis": {"kind": "fourier", "features": 512},
-            "sampler.method": "monte-carlo",
-            "sampler.steps": STEPS,
-            "sampler.bridge_draws": 1,
-            "sampler.clip": 1000,
-        }
-        return self.default_job({**settings, **(changes or {})}, ranks, repeats)
+        return self.default_job({**PAPER, **(changes or {})}, ranks, repeats)
 
     def forget_eigenbasis(self) -> None:
         (self.bench.folder / "basis.nc").unlink(missing_ok=True)
