@@ -51,6 +51,10 @@ class KernelBasis final : public Basis {
   Vector quick_variances(const Prior& prior, const std::shared_ptr<const Moments>& moments,
                          std::size_t first, const Functionals& of,
                          const std::function<void(std::size_t)>& advanced) const;
+  /// Does that set-up now, with the ranks' help, if they will ask for enough `points` between them.
+  /// Collective.
+  void prepare_variances(const std::shared_ptr<const Moments>& moments, std::size_t first,
+                         std::size_t points, const Communicator& comm) const;
 
  private:
   /// Conditioning on the rows reduces the prior's unit variance at x by |W k(Z, x)|^2.
@@ -78,9 +82,9 @@ class KernelBasis final : public Basis {
   /// out += k(points, Z) weights
   void add_kriged(ConstView weights, ConstView points, Probe probe, View out) const;
   Vector site_noises(const Moments& moments) const;
-  Matrix noisy_root(const Vector& noises) const;
+  Matrix noisy_root(const Vector& noises, const Communicator& comm) const;
   Vector variances_left(const Functionals& of, View lines) const;
-  Matrix reduction_root(const Moments& moments, std::size_t first) const;
+  Matrix reduction_root(const Moments& moments, std::size_t first, const Communicator& comm) const;
 
   Correlator correlator_;
   std::vector<Site> sites_;

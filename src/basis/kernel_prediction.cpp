@@ -126,7 +126,8 @@ Vector KernelBasis::remainder_variance(const Prior& prior, const Functionals& of
 // With C the weights' posterior covariance and I - C = R^T R for a lower triangular R, this is R
 // L^-1. With its rows and columns reversed, R^T is a Cholesky factor. Empty if that factorisation
 // fails.
-Matrix KernelBasis::reduction_root(const Moments& moments, std::size_t first) const {
+Matrix KernelBasis::reduction_root(const Moments& moments, std::size_t first,
+                                   const Communicator& comm) const {
   const std::size_t n = size();
   Matrix root(n, n);
   for (std::size_t start = 0; start < n; start += panel) {
@@ -139,7 +140,7 @@ Matrix KernelBasis::reduction_root(const Moments& moments, std::size_t first) co
     }
   }
   add_diagonal(root, 1 + least_removed);
-  if (!cholesky(root)) return {};
+  if (!spread_cholesky(comm, root)) return {};
   for (std::size_t i = 0; i < n; ++i) {
     for (std::size_t j = 0; j <= i && i + j < n - 1; ++j) {
       std::swap(root(i, j), root(n - 1 - j, n - 1 - i));
@@ -182,13 +183,13 @@ Vector KernelBasis::site_noises(const Moments& moments) const {
 
 // The Cholesky factor of the sites' correlations plus these variances, which takes a quarter of the
 // arithmetic of `reduction_root`. Empty if they are, or if the factorisation fails.
-Matrix KernelBasis::noisy_root(const Vector& noises) const {
+Matrix KernelBasis::noisy_root(const Vector& noises, const Communicator& comm) const {
   Matrix root(noises.size(), noises.size());
   for (std::size_t i = 0; i < noises.size(); ++i) {
     correlator_.line(embedded_, i, embedded_, 0, root.row(i).first(i + 1));
     root(i, i) += jitter_ * root(i, i) + noises[i];
   }
-  if (!spread_cholesky(Communicator::self(), root)) return {};
+  if (!spread_cholesky(comm, root)) return {};
   return root;
 }
 
@@ -215,20 +216,25 @@ Vector KernelBasis::variances_left(const Functionals& of, View lines) const {
   return variances;
 }
 
+void KernelBasis::prepare_variances(const std::shared_ptr<const Moments>& moments,
+                                    std::size_t first, std::size_t points,
+                                    const Communicator& comm) const {
+  if (reduction_.moments.lock() != moments) reduction_ = {moments};
+  if (moments->source != Moments::Source::exact || moments->factor.empty()) return;
+  // Computing the root pays off once the points number more than two thirds of the sites.
+  reduction_.asked += points;
+  if (comm.any(reduction_.tried || 3 * reduction_.asked <= 2 * size())) return;
+  reduction_.tried = true;
+  reduction_.root = noisy_root(site_noises(*moments), comm);
+  reduction_.inverted = !reduction_.root.empty();
+  if (!reduction_.inverted) reduction_.root = reduction_root(*moments, first, comm);
+}
+
 Vector KernelBasis::quick_variances(const Prior& prior,
                                     const std::shared_ptr<const Moments>& moments,
                                     std::size_t first, const Functionals& of,
                                     const std::function<void(std::size_t)>& advanced) const {
-  if (moments->source != Moments::Source::exact || moments->factor.empty()) return {};
-  if (reduction_.moments.lock() != moments) reduction_ = {moments};
-  reduction_.asked += of.points.rows();
-  // Computing the root pays off once the points number more than two thirds of the sites.
-  if (!reduction_.tried && 3 * reduction_.asked > 2 * size()) {
-    reduction_.tried = true;
-    reduction_.root = noisy_root(site_noises(*moments));
-    reduction_.inverted = !reduction_.root.empty();
-    if (!reduction_.inverted) reduction_.root = reduction_root(*moments, first);
-  }
+  prepare_variances(moments, first, of.points.rows(), Communicator::self());
   if (reduction_.root.empty()) return {};
 
   Vector result(of.points.rows());

@@ -222,6 +222,13 @@ Vector marginal_sds(const Moments& moments, const JointFunctionals& functionals,
   return whole_sds(moments, {functionals.count, std::move(parts), functionals.terms}, advanced);
 }
 
+void prepare_map(const Field& field, const Communicator& comm) {
+  if (const KernelBasis* kernel = as_kernel(*field.basis)) {
+    const std::size_t points = field.domain.inside_nodes().size();
+    kernel->prepare_variances(field.moments, field.first, points, comm);
+  }
+}
+
 Record store_moments(const Moments& moments) {
   Record record;
   if (moments.source == Source::draws) return record;

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "basis/field.hpp"
+#include "parallel/communicator.hpp"
 
 // The posterior mean and standard deviation of linear functionals of a model, computed from its
 // Moments rather than its draws.
@@ -42,6 +43,9 @@ Vector marginal_sds(const Field& field, const Functionals& functionals,
 /// The same, with the covariances between the parts and the terms.
 Vector marginal_sds(const Moments& moments, const JointFunctionals& functionals,
                     const std::function<void(std::size_t)>& advanced = {});
+
+/// Lets the ranks share any set-up that `marginal_sds` needs for a map of this field. Collective.
+void prepare_map(const Field& field, const Communicator& comm);
 
 /// An exact factor is stored as its triangle. Empty if the source is `draws`.
 Record store_moments(const Moments& moments);

@@ -78,6 +78,23 @@ void spread_solve(const Communicator& comm, ConstView lower, Op op, Matrix& b) {
   b = transpose(ConstView(joined.data(), b.cols(), b.rows()));
 }
 
+Matrix spread_outer(const Communicator& comm, ConstView a, double alpha) {
+  Matrix result(a.rows(), a.rows());
+  if (a.rows() < smallest_spread) {
+    add_outer(a, Op::plain, result, alpha);
+    return result;
+  }
+  for (const Range band : own_bands(comm, a.rows())) {
+    const ConstView own = a.row_range(band.first, band.count);
+    const View out = result.view().row_range(band.first, band.count);
+    multiply(own, Op::plain, a.row_range(0, band.first), Op::transposed,
+             out.col_range(0, band.first), alpha);
+    add_outer(own, Op::plain, out.col_range(band.first, band.count), alpha);
+  }
+  share_bands(comm, result);
+  return result;
+}
+
 void spread_whiten(const Communicator& comm, ConstView lower, Matrix& a) {
   // Two triangular solves ignore the symmetry and cost twice as much, so they are faster only on
   // three or more ranks.

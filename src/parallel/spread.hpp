@@ -19,6 +19,9 @@ inline constexpr std::size_t smallest_spread = 384;
 /// b = op(lower)^-1 b, each rank solving for a share of the columns.
 void spread_solve(const Communicator& comm, ConstView lower, Op op, Matrix& b);
 
+/// lower(alpha a a^T), which is bitwise the same on any number of ranks.
+Matrix spread_outer(const Communicator& comm, ConstView a, double alpha = 1);
+
 /// lower(a) = lower^-1 a lower^-T
 void spread_whiten(const Communicator& comm, ConstView lower, Matrix& a);
 

@@ -338,6 +338,7 @@ void write_result(const std::string& path, const Problem& problem, const Setup& 
   if (!doubts.empty()) records.set("origin/doubts", doubts);
   if (inference.shelf) describe_sheets(*inference.shelf, layout);
 
+  if (model.fields.size() == 1) prepare_map(model.fields[0], comm);
   NetcdfWriter writer(comm, path, layout);
   for (const PendingMap& map : maps) {
     const auto decode = [&](const Slab& slab, const auto& advanced) {

@@ -67,7 +67,7 @@ class Corrector {
     // At a sharp constraint the Laplace approximation is far too narrow. The particles' spread in
     // white coordinates shows this.
     Matrix white = metric_->white(latent);
-    if (too_narrow(white) && metric_->refit(target_.row_ranks(), white, count_, double(count_))) {
+    if (too_narrow(white) && metric_->refit(target_, white, count_, double(count_))) {
       white = metric_->white(latent);
     }
     chains_ = evaluate(std::move(white));
@@ -280,7 +280,7 @@ class Corrector {
     const Matrix latent = latent_chains();
     if (special()) moves_->adapt(metric_->latent(target_.row_ranks(), kept_.white));
     const double effective = std::max(mixing.ess, static_cast<double>(count_));
-    const bool refitted = metric_->refit(target_.row_ranks(), kept_.white, count_, effective);
+    const bool refitted = metric_->refit(target_, kept_.white, count_, effective);
     if (!special()) {
       if (!refitted) return false;
       chains_ = evaluate(metric_->white(latent));

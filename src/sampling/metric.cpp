@@ -70,22 +70,23 @@ double Metric::log_volume() const {
   return sum;
 }
 
-bool Metric::refit(const Communicator& comm, ConstView white, std::size_t chains,
+bool Metric::refit(const LogDensity& target, ConstView white, std::size_t chains,
                    double effective) {
-  const std::size_t n = root_.rows(), half = chains / 2;
-  Matrix shift = mean_column(white), centred(white);
-  add_to_columns(shift, centred, -1);
+  const Communicator& comm = target.ranks();
+  const std::size_t n = root_.rows(), half = chains / 2, length = white.cols() / chains;
+  Matrix shift = mean_column(white);
   // Shrinkage after Ledoit and Wolf. The difference between the covariances of two halves of the
   // chains estimates the sampling noise.
-  Matrix one(n, n), covariance(n, n);
-  const double share = static_cast<double>(chains) / static_cast<double>(white.cols() * 2 * half);
-  for (std::size_t first = comm.rank() * chains; first < white.cols();
-       first += comm.size() * chains) {
-    add_outer(columns_of(centred, {first, half}), Op::plain, one, share);
-    add_outer(columns_of(centred, {first + half, half}), Op::plain, covariance, share);
-  }
-  sum_lower(comm, one);
-  sum_lower(comm, covariance);
+  const auto of_half = [&](std::size_t first) {
+    Matrix centred(n, length * half);
+    for (std::size_t t = 0; t < length; ++t) {
+      copy(white.col_range(t * chains + first, half), columns_of(centred, {t * half, half}));
+    }
+    add_to_columns(shift, centred, -1);
+    return spread_outer(comm, centred, 0.5 / static_cast<double>(centred.cols()));
+  };
+  const Matrix one = of_half(0);
+  Matrix covariance = of_half(half);
   const double noise = distance(covariance, one, 1, 0);
   add(one, covariance);
   const double signal = distance(covariance, one, 0, 1);
@@ -95,13 +96,11 @@ bool Metric::refit(const Communicator& comm, ConstView white, std::size_t chains
   for (double& value : covariance.flat()) value *= trust;
   add_diagonal(covariance, 1 - trust);
   if (!spread_cholesky(comm, covariance)) return false;
-  Matrix factor = transpose(root_), precision(n, n);
-  spread_solve(comm, covariance, Op::plain, factor);
-  const Range mine = comm.share(n);
-  add_outer(factor.view().row_range(mine.first, mine.count), Op::transposed, precision);
-  sum_lower(comm, precision);
+  Matrix factor = transpose(root_);
+  spread_solve(target.row_ranks(), covariance, Op::plain, factor);
+  Matrix precision = spread_outer(comm, transpose(factor));
   if (!spread_cholesky(comm, precision)) return false;
-  centre_ = latent(comm, std::move(shift));
+  centre_ = latent(target.row_ranks(), std::move(shift));
   root_ = std::move(precision);
   for (std::size_t i = 0; i < n; ++i) std::ranges::fill(root_.row(i).subspan(i + 1), 0);
   return true;

@@ -27,7 +27,7 @@ class Metric {
   /// Moves the metric towards the mean and covariance of the `white` draws, with shrinkage, and
   /// returns whether it changed. Each iteration has `chains` consecutive columns, and the effective
   /// sample size is `effective`. Collective.
-  bool refit(const Communicator& comm, ConstView white, std::size_t chains, double effective);
+  bool refit(const LogDensity& target, ConstView white, std::size_t chains, double effective);
 
  private:
   Matrix centre_, root_;

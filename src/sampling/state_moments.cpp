@@ -16,15 +16,7 @@ constexpr double least_pivot = 1e-6;
 // The Cholesky factor of a a^T by way of that product, which is several times faster than
 // `lower_factor`; absent if it would be inaccurate.
 std::optional<Matrix> factor_of_product(const Communicator& comm, const Matrix& a) {
-  Matrix product(a.rows(), a.rows());
-  for (const Range band : own_bands(comm, a.rows())) {
-    const ConstView own = a.view().row_range(band.first, band.count);
-    const View out = product.view().row_range(band.first, band.count);
-    multiply(own, Op::plain, a.view().row_range(0, band.first), Op::transposed,
-             out.col_range(0, band.first));
-    add_outer(own, Op::plain, out.col_range(band.first, band.count));
-  }
-  share_bands(comm, product);
+  Matrix product = spread_outer(comm, a);
   if (!spread_cholesky(comm, product)) return std::nullopt;
   for (std::size_t i = 0; i < a.rows(); ++i) {
     if (product(i, i) * product(i, i) < least_pivot * dot(a.row(i), a.row(i))) return std::nullopt;

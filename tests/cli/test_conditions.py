@@ -177,3 +177,30 @@ def test_few_events_with_hyperpriors(folder, count):
     assert total.std() == pytest.approx(np.sqrt(count), rel=0.2)
     assert 0.4 < np.mean(rates[:, :40].sum(1) / total) < 0.75
     assert 8 < np.median(scale) < 60 and 0.2 < np.median(sd) < 2
+
+
+@pytest.mark.parametrize("draws", [100, 1000])
+def test_many_events_give_one_map_whether_ranks_divide_the_rows_or_the_chains(folder, draws):
+    """With so many events, the rate in each half of the plot is its count over its area."""
+    random = np.random.default_rng(1)
+    x, y = random.uniform([0, 0], [2, 1], (20_000, 2)).T
+    kept = random.random(len(x)) < np.exp(-x)
+    folder.table("events.csv", x=x[kept], y=y[kept])
+    folder.write(
+        "events.toml",
+        f"""
+        domain.axes = [{{ name = "y", from = 0, to = 1, points = 21 }},
+                       {{ name = "x", from = 0, to = 2, points = 41 }}]
+        prior = {{ lengthscale = 0.4, mean = 8 }}
+        sampler.draws = {draws}
+        condition = [{{ kind = "events", data = "events.csv" }}]
+        """,
+    )
+    means = []
+    for ranks in (1, 3):
+        assert "Converged:" in folder.run("run", "events.toml", "--fresh", ranks=ranks)
+        means.append(folder.read("events.nc", "mean"))
+    assert means[0] == pytest.approx(means[1], abs=0.02)
+    rates = np.exp(means[1][1:, 1:] / 2 + means[1][:-1, :-1] / 2)
+    counts = np.histogram(x[kept], [0, 1, 2])[0]
+    assert [rates[:, :20].mean(), rates[:, 20:].mean()] == pytest.approx(counts, rel=0.02)

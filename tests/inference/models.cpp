@@ -207,6 +207,56 @@ TEST_CASE("a hyperparameter is integrated out, under exact and under guided rows
   exact.check(line.run());
 }
 
+TEST_CASE("a length scale is integrated out where some rows are exact and some guided", "[mpi]") {
+  Line line;
+  line.settings.sampler.draws = 1500;
+  const Distribution prior(Family::lognormal, -0.3, 0.4);
+  link(line, "theta", prior, {Kind::lengthscale});
+  const Sample data(10, 0.3);
+  const auto half = [](const Vector& all, std::size_t k) {
+    return Vector(&all[5 * k], &all[5 * k] + 5);
+  };
+  line.gaussian(half(data.x, 0), half(data.y, 0), 0.3);
+  line.typed_gaussian(half(data.x, 1), half(data.y, 1), 0.3, {.unimodal = true});
+  const Mixture exact(prior, [&](double theta) {
+    Settings at = line.settings;
+    at.fields[0].prior.lengthscales[0].value = theta;
+    return Exact::regression(at, data, 0.3);
+  });
+  const Inference result = line.run();
+  exact.check(result);
+  CHECK(result.diagnostics.number("acceptance") > 0.6);  // which a wrong gradient would lower
+}
+
+TEST_CASE("events that are summed once give the likelihood of their rows", "[mpi]") {
+  Line line;
+  const Sample places(40, 0);
+  Vector weights(40, 0.2);
+  std::fill_n(weights.begin(), 25, 0);
+  line.conditions.items.push_back(
+      {"events", column(line.part(places.x)), events_likelihood(line.part(weights))});
+  Storage nothing;
+  Session session(line.comm, line.log, nothing);
+  ModelFactory factory(line.settings, line.conditions, {}, session);
+  const Hyperparameters theta(line.settings, line.conditions);
+  const ModelPointer model = factory.model(factory.plan(theta, Needs::none(1)), theta);
+
+  const Matrix coefficients = normal_columns(model->size(), 3, 1, Purpose::start);
+  Matrix features(40, model->size()), sums(1, 3), slopes(40, 3);
+  model->field(0).basis->evaluate(column(places.x), {}, features);
+  const Matrix values = product(features, coefficients);
+  for (std::size_t i = 0; i < 40; ++i) {
+    for (std::size_t j = 0; j < 3; ++j) {
+      const double f = line.settings.fields[0].prior.mean + values(i, j);
+      sums(0, j) += i < 25 ? f : -0.2 * std::exp(f);
+      slopes(i, j) = i < 25 ? 1 : -0.2 * std::exp(f);
+    }
+  }
+  const Particles found = model->evaluate(coefficients, theta, Wanted::both);
+  CHECK(relative_error(found.value, sums) < 1e-4);
+  CHECK(relative_error(found.gradient, product(transpose(features), slopes)) < 1e-4);
+}
+
 TEST_CASE("a variance is integrated out under a count, which is far from Gaussian", "[mpi]") {
   Line line;
   line.conditions.replicated = GENERATE(false, true);

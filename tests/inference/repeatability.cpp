@@ -35,6 +35,24 @@ TEST_CASE("draws do not depend on the rank count", "[mpi]") {
   CHECK(relative_error(found[0], found[1]) <= (replicated ? 0 : 1e-6));
 }
 
+TEST_CASE("ranks that divide a large curvature and metric give the same bits", "[mpi]") {
+  std::vector<Inference> found;
+  for (const Communicator& comm : {Communicator::world(), Communicator::self()}) {
+    Line line{comm};
+    line.conditions.replicated = true;
+    line.settings.fields[0].prior.kernel = Kernel::matern32;
+    line.settings.fields[0].basis.features = 400;
+    add_counts(line, {0.5, 1.0, 2.0, 3.5, 4.0}, {30, 24, 0, 0, 52});
+    line.conditions.items[0].offsets.push_back(
+        {.sd = 1, .keys = Matrix(2, 0), .group = {0, 0, 1, 1, 0}});
+    add_counts(line, {1.5, 3.0}, {0, 7});
+    found.push_back(line.run());
+    CHECK(found.back().converged);
+  }
+  CHECK(relative_error(found[0].fields[0].coefficients, found[1].fields[0].coefficients) == 0);
+  CHECK(relative_error(found[0].fields[0].moments->root, found[1].fields[0].moments->root) == 0);
+}
+
 TEST_CASE("a run that is stopped again and again ends with the same bits", "[mpi]") {
   Line line;
   const Sample data(10, 0.1);

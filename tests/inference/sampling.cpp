@@ -5,6 +5,7 @@
 #include "inference/guided_rows.hpp"
 #include "inference/stops.hpp"
 #include "sampling/corrector.hpp"
+#include "sampling/state_moments.hpp"
 #include "support/catch.hpp"
 
 using namespace featureflow;
@@ -354,4 +355,15 @@ TEST_CASE("a basis too coarse for precise rows does not claim convergence", "[mp
   }
   CHECK_FALSE(line.run().converged);
   CHECK_THAT(line.log.warnings, Says("leave out detail") && Says("miss condition 'gaussian'"));
+}
+
+TEST_CASE("the states' moments keep a direction in which they hardly vary", "[mpi]") {
+  const double narrow = GENERATE(1.0, 1e-9);
+  Matrix states = normal_columns(2, 500, 1, Purpose::simulation);
+  const Matrix own(states.view().row_range(1, 1));
+  for (std::size_t j = 0; j < 500; ++j) states(1, j) = states(0, j) + narrow * own(0, j);
+  const Matrix root = moments_of_states(Communicator::world(), states).root;
+  const double mean = mean_column(own)(0, 0);
+  CHECK(std::hypot(root(1, 0) - root(0, 0), root(1, 1) - root(0, 1)) ==
+        Approx(narrow * std::sqrt((dot(own.flat(), own.flat()) - 500 * mean * mean) / 499)));
 }

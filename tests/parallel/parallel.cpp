@@ -45,7 +45,7 @@ TEST_CASE("shares join up in order, also when some are empty", "[mpi]") {
   }
 }
 
-TEST_CASE("spread algebra matches LAPACK's on one rank", "[mpi]") {
+TEST_CASE("spread algebra matches the plain forms", "[mpi]") {
   const Communicator comm = Communicator::world();
   const std::size_t n = GENERATE(5, 500);
   const Matrix a = positive_definite(n, 1), other = positive_definite(n, 2);
@@ -75,6 +75,12 @@ TEST_CASE("spread algebra matches LAPACK's on one rank", "[mpi]") {
   add_diagonal(identity, 1);
   spread_whiten(comm, spread, white);
   CHECK(relative_error(lower_part(white), identity) < 1e-12);
+
+  const Matrix outer = spread_outer(comm, right, 2);
+  Matrix twice(n, n);
+  multiply(right, Op::plain, right, Op::transposed, twice, 2);
+  CHECK(relative_error(outer, lower_part(twice)) < 1e-14);
+  CHECK(relative_error(outer, spread_outer(Communicator::self(), right, 2)) == 0);
 
   Matrix summed = a, indefinite = a;
   sum_lower(comm, summed);
