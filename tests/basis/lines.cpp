@@ -61,9 +61,10 @@ bool is_on_lines(const Basis& basis, const Matrix& points) {
 
 TEST_CASE("sines are decoded exactly along the lines of a grid with holes, in either order") {
   const bool in_time = GENERATE(false, true), reversed = GENERATE(false, true);
-  std::vector<Axis> axes{Axis::uniform("x", 0, 2, in_time ? 30 : 150),
-                         Axis::uniform("y", -1, 0, in_time ? 30 : 40)};
-  if (in_time) axes.insert(axes.begin(), Axis::uniform("time", 0, 3, 20));
+  const std::size_t along = 120, across = in_time ? 15 : 100;  // which takes more than one panel
+  std::vector<Axis> axes{Axis::uniform("x", 0, 2, reversed ? along : across),
+                         Axis::uniform("y", -1, 0, reversed ? across : along)};
+  if (in_time) axes.insert(axes.begin() + 1, Axis::uniform("time", 0, 3, across));
   const Domain domain(axes);
   std::vector<std::size_t> nodes = domain.inside_nodes();
   std::erase_if(nodes, [](std::size_t node) { return node % 7 == 3 || node % 1000 < 55; });
@@ -73,8 +74,7 @@ TEST_CASE("sines are decoded exactly along the lines of a grid with holes, in ei
   }
   const Matrix points = domain.coordinates(nodes);
   const Boundary boundary = reversed ? Boundary::neumann : Boundary::dirichlet;
-  const BasisPointer basis =
-      sine_basis(domain, {in_time ? 600U : 300U, {0.5, 0.3, 0.3}, {1.5, 0.9, 0.9}, boundary});
+  const BasisPointer basis = sine_basis(domain, {500, {0.5, 0.3, 0.3}, {1.5, 0.9, 0.9}, boundary});
   REQUIRE(is_on_lines(*basis, points));
   check_decoder(basis, points, 1e-12);
 }
