@@ -12,6 +12,12 @@ namespace {
 constexpr std::size_t sheet_rows = NodalDraws::sheet_rows, mean_columns = NodalDraws::mean_columns;
 constexpr const char* stashed = "open_";
 
+// The first rank takes half as many sheets as each other, since it also holds the solver's ordering
+// and right-hand sides.
+std::size_t holder_of(std::size_t sheet, std::size_t ranks) {
+  return (sheet % (2 * ranks - 1) + 1) % ranks;
+}
+
 template <class T>
 double rhat_of(std::span<const T> members, std::size_t chains) {
   const auto count = static_cast<double>(members.size()),
@@ -43,7 +49,7 @@ Ensemble::Ensemble(const System& system, std::size_t members, Shelf& shelf)
                    std::min(sheet_rows, geometry.size() - index * sheet_rows)};
         bool shared = false;
         each_row(sheet, [&](std::size_t, std::size_t, double) { shared = true; });
-        if (!shared || dealt++ % system.comm().size() != system.comm().rank()) continue;
+        if (!shared || holder_of(dealt++, system.comm().size()) != system.comm().rank()) continue;
         sheet.values.resize(sheet.rows * width());
         sheets_.push_back(std::move(sheet));
       }

@@ -101,10 +101,13 @@ class SpreadFactor final : public SparseFactor {
       }
     };
     each_entry([](double from, double& to) { to = from; });
+    const std::size_t rows = b.rows(), cols = b.cols();
+    b = {};  // a run's memory peaks here, when MUMPS makes its own copy
     mumps_.rhs = columns.data();
-    mumps_.nrhs = control(27) = static_cast<int>(b.cols());
+    mumps_.nrhs = control(27) = static_cast<int>(cols);
     mumps_.lrhs = mumps_.n;
     check(run(substitute));
+    comm_.agree([&] { b = Matrix(rows, cols); });
     each_entry([](double& to, double from) { to = from; });
     comm_.broadcast(b.flat());
   }
