@@ -296,11 +296,19 @@ TEST_CASE("the points of an integral are shared over the ranks", "[mpi]") {
   const std::string model = "[prior]\nlengthscale = 0.002\n";
   const Setup setup = load(model, "events", "");
   CHECK(setup.counts[0].kept == 2);
-  CHECK(setup.conditions.items[0].points.rows() == world.share(8002).count);
+  const std::size_t events = world.root() ? 2 : 0;  // which count for little
+  CHECK(setup.conditions.items[0].points.rows() == events + world.share(8000).count);
   CHECK(log_likelihood(setup) == Approx(0.7 - rise(0.2, 0, 4)).epsilon(1e-10));
   CHECK(setup.fingerprint == load(model, "events", "", two_rows, Communicator::self()).fingerprint);
   const Setup learned = load(model + "[learning]\nparameters = 'lengthscale'", "events", "");
-  CHECK(learned.conditions.items[0].points.rows() == world.share(16002).count);
+  CHECK(learned.conditions.items[0].points.rows() == events + world.share(16000).count);
+
+  std::string many = "x\n";
+  for (int i = 0; i < 16'000; ++i) many += "1\n";
+  const Setup crowded = load(model, "events", "", many);
+  const std::size_t rows = crowded.conditions.items[0].points.rows();
+  CHECK(world.total(rows) == 24'000);
+  CHECK(rows == (world.root() ? 15'000 : 0) + world.share(9000).count);
 }
 
 TEST_CASE("each field has the units of what measures it", "[mpi]") {
