@@ -36,8 +36,10 @@ struct EigenMemory {
 EigenMemory eigenbasis_memory(const Domain& domain, const EigenRequest& request, std::size_t ranks);
 
 /// Collective; every rank gets all of it. Signs and rotations do not depend on the rank count.
+/// A `smaller` eigenbasis of the domain is extended, if the request leads to the same mesh.
 EigenbasisPointer solve_eigenbasis(const Communicator& comm, const Domain& domain,
-                                   const EigenRequest& request, Reporter& reporter);
+                                   const EigenRequest& request, Reporter& reporter,
+                                   EigenbasisPointer smaller = nullptr);
 /// Whether `eigenbasis` is of this domain's mask and covers `request`.
 bool fits(const Eigenbasis& eigenbasis, const Domain& domain, const EigenRequest& request);
 /// Ascending; per km^2 if geographic.

@@ -2,12 +2,17 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "condition/sightings.hpp"
 #include "featureflow/error.hpp"
 
 namespace featureflow {
 namespace {
+
+// An eigenbasis reaches this many times the wavenumber that is needed now, as learning may go on to
+// shorter length scales. Where one has already fallen short, the margin is wider.
+constexpr double first_margin = 1.1, later_margin = 1.15;
 
 Load with_sites(Load load, std::size_t sites) {
   load.sites = static_cast<double>(sites);
@@ -76,7 +81,7 @@ bool BasisFactory::prepare(const BasisPlan& plan, std::span<const EigenbasisPoin
 
   const Phase phase(session_.reporter, "eigenbasis");
   const bool replaced = eigenbasis_ != nullptr;
-  EigenRequest request = planner_.eigen_request(plan, replaced ? 1.3 : 1.1);
+  EigenRequest request = planner_.eigen_request(plan, replaced ? later_margin : first_margin);
   if (replaced) {
     // The new one also covers the old, so that a run that finds it cached gives the same results.
     if (!request.exact_padding)
@@ -88,13 +93,14 @@ bool BasisFactory::prepare(const BasisPlan& plan, std::span<const EigenbasisPoin
     }
   }
   saved_.clear();
-  eigenbasis_.reset();
+  EigenbasisPointer smaller = std::exchange(eigenbasis_, nullptr);
   for (const EigenbasisPointer& other : others) {
     if (!eigenbasis_ && other && suits(*other, least)) eigenbasis_ = other;
   }
   if (!eigenbasis_ && !replaced) eigenbasis_ = cached_eigenbasis(least);
   if (!eigenbasis_) {
-    eigenbasis_ = solve_eigenbasis(session_.comm, settings_.domain, request, session_.reporter);
+    eigenbasis_ = solve_eigenbasis(session_.comm, settings_.domain, request, session_.reporter,
+                                   std::move(smaller));
     session_.storage.cache_eigenbasis(field_, store_eigenbasis(*eigenbasis_));
   }
   saved_.save({eigenbasis_});

@@ -166,3 +166,40 @@ TEST_CASE("laplacian: a host program's PETSc is left as it was", "[mpi]") {
   CHECK(PetscInitializeCalled);
   check(PetscFinalize());
 }
+
+TEST_CASE("laplacian: an extended eigenbasis is that of a whole solve", "[mpi]") {
+  // A wall parts a basin for SLEPc from one that is small enough for LAPACK.
+  const std::vector axes{Axis::uniform("x", 0, 1, 61), Axis::uniform("y", 0, 0.83, 50)};
+  std::vector<std::uint8_t> inside(axes[0].nodes.size() * 50, 1);
+  std::fill_n(&inside[std::size_t{6} * 50], 50, 0);
+  const Domain domain(axes, inside);
+  const Boundary boundary = GENERATE(dirichlet, neumann);
+  Reporter silent;
+  const auto up_to = [&](double wavenumber, EigenbasisPointer smaller) {
+    return solve_eigenbasis(Communicator::world(), domain,
+                            {.boundary = boundary, .wavenumber = wavenumber}, silent,
+                            std::move(smaller));
+  };
+  // A known eigenfunction with its sign reversed shows that it was copied.
+  Eigenbasis marked = *up_to(20, nullptr);
+  std::vector<float> values = *marked.modes;
+  for (std::size_t i = 3; i < values.size(); i += marked.eigenvalues.size()) values[i] = -values[i];
+  marked.modes = std::make_shared<const std::vector<float>>(std::move(values));
+  const auto smaller = std::make_shared<const Eigenbasis>(std::move(marked));
+
+  for (const double wavenumber : {35.0, 95.0}) {  // the second needs a finer mesh
+    const EigenbasisPointer whole = up_to(wavenumber, nullptr), grown = up_to(wavenumber, smaller);
+    const bool same_mesh = whole->mesh.nodes.size() == smaller->mesh.nodes.size();
+    CHECK(same_mesh == (wavenumber < 50));
+    REQUIRE(grown->eigenvalues.size() == whole->eigenvalues.size());
+    double worst = 0;
+    for (std::size_t m = 0; m < whole->eigenvalues.size(); ++m) {
+      CHECK(grown->eigenvalues[m] == Approx(whole->eigenvalues[m]).epsilon(1e-6).margin(1e-7));
+      const double sign = same_mesh && m == 3 ? -1 : 1;
+      for (std::size_t node = 0; node < whole->mesh.nodes.size(); ++node) {
+        worst = std::max(worst, std::abs(sign * grown->at(node)[m] - whole->at(node)[m]));
+      }
+    }
+    CHECK(worst < 1e-3);
+  }
+}

@@ -75,6 +75,15 @@ struct Job {
   Wanted wanted;
 };
 
+bool same_mesh(const Mesh& one, const Mesh& other) {
+  const auto same_line = [](const Line& a, const Line& b) {
+    return a.nodes == b.nodes && a.faces == b.faces && a.unit == b.unit;
+  };
+  return one.boundary == other.boundary && one.kept == other.kept &&
+         one.pixels.inside == other.pixels.inside &&
+         std::ranges::equal(one.pixels.lines, other.pixels.lines, same_line);
+}
+
 std::string describe(const Mesh& mesh, const Resolution& resolution, std::size_t modes) {
   const auto any_above = [](const Reals& values, double limit) {
     return *std::ranges::max_element(values) > limit;
@@ -108,7 +117,8 @@ EigenMemory eigenbasis_memory(const Domain& domain, const EigenRequest& request,
 }
 
 EigenbasisPointer solve_eigenbasis(const Communicator& comm, const Domain& domain,
-                                   const EigenRequest& request, Reporter& reporter) {
+                                   const EigenRequest& request, Reporter& reporter,
+                                   EigenbasisPointer smaller) {
   const Phase phase(reporter, "eigenbasis");
   Job job(domain, request);
   // Narrow shapes have fewer eigenfunctions than Weyl's law says, and may need a finer mesh than
@@ -119,6 +129,10 @@ EigenbasisPointer solve_eigenbasis(const Communicator& comm, const Domain& domai
     require_memory(comm, job.memory(resolution).solving, "the eigenbasis",
                    "lower basis.features or basis.padding, or raise prior.lengthscale");
     Mesh mesh = build_mesh(job.grid, resolution, boundary_of(request));
+    if (smaller && !same_mesh(smaller->mesh, mesh)) smaller.reset();
+    job.wanted.known = smaller
+                           ? KnownModes{smaller->eigenvalues, *smaller->modes, smaller->wavenumber}
+                           : KnownModes();
     std::optional<Modes> modes = solve_modes(comm, mesh, job.wanted, reporter);
     if (!modes) continue;
     reporter.info(describe(mesh, resolution, modes->eigenvalues.size()));

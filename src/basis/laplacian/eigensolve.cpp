@@ -16,8 +16,9 @@ namespace {
 struct Slice {
   std::size_t basin = 0;
   double low = 0, high = 0;
-  Range ranks;             ///< the indices of its eigenvalues within the basin
-  std::size_t column = 0;  ///< of its first eigenfunction, before sorting
+  Range ranks;               ///< the indices of its eigenvalues within the basin
+  std::size_t column = 0;    ///< of its first eigenfunction, before sorting
+  bool above_known = false;  ///< the basin's slices start above the known eigenpairs
 };
 
 class Eigensolve {
@@ -40,13 +41,20 @@ class Eigensolve {
     comm_.agree([&] {
       if (!comm_.root()) return;
       modes.wavenumber = find_top(wanted);
-      if (modes.wavenumber > 0) slices = cut(modes.wavenumber);
+      if (modes.wavenumber == 0) return;
+      // The counts agree unless the known ones were cut short within a cluster.
+      const KnownModes& known = wanted.known;
+      const bool usable = known.wavenumber > 0 &&
+                          known.eigenvalues.size() < count_below(modes.wavenumber) &&
+                          count_below(known.wavenumber) == known.eigenvalues.size();
+      slices = cut(usable ? known.wavenumber : 0, modes.wavenumber);
     });
     modes.wavenumber = comm_.max(modes.wavenumber);
     slices = comm_.join<Slice>(slices);
     if (slices.empty()) return std::nullopt;
 
-    const std::size_t count = number_modes(slices);
+    const KnownModes known = slices[0].above_known ? wanted.known : KnownModes();
+    const std::size_t copied = known.eigenvalues.size(), count = number_modes(slices, copied);
     comm_.agree([&] {
       modes.eigenvalues.assign(count, 0);
       modes.values.assign(mesh_.nodes.size() * count, 0);
@@ -57,6 +65,10 @@ class Eigensolve {
     });
     comm_.sum(modes.eigenvalues);
     for (std::size_t s = 0; s < slices.size(); ++s) share(slices[s], s % comm_.size(), modes);
+    std::ranges::copy(known.eigenvalues, modes.eigenvalues.begin());
+    for (std::size_t node = 0; node < mesh_.nodes.size(); ++node) {
+      std::ranges::copy(known.values.subspan(node * copied, copied), &modes.values[node * count]);
+    }
     sort(modes);
     reporter.progress("eigenbasis", slices.size(), slices.size());
     return modes;
@@ -96,27 +108,34 @@ class Eigensolve {
 
   // The cuts follow Weyl's law, so that a basin's slices have about equally many eigenfunctions. A
   // basin that is cut has an even number of slices, which balances two ranks.
-  std::vector<Slice> cut(double top) {
+  std::vector<Slice> cut(double bottom, double top) {
     std::vector<Slice> slices;
+    const double share_below = std::pow(bottom / top, dimensions());
     for (std::size_t b = 0; b < basins_.size(); ++b) {
-      const std::size_t count = basins_[b].count_below(bound(top));
+      const std::size_t below = bottom > 0 ? basins_[b].count_below(bound(bottom)) : 0;
+      const std::size_t count = basins_[b].count_below(bound(top)) - below;
       if (count == 0) continue;
       const bool whole = basins_[b].dense() || count < slice_modes / 2;
       const std::size_t parts = whole ? 1 : 2 * ((count - 1) / (2 * slice_modes) + 1);
       for (std::size_t part = 1; part <= parts; ++part) {
-        const double share = static_cast<double>(part) / static_cast<double>(parts);
+        const double share =
+            std::lerp(share_below, 1.0, static_cast<double>(part) / static_cast<double>(parts));
         const double high = bound(top * std::pow(share, 1 / dimensions()));
         // Neumann's lowest eigenvalue is 0, so the first interval starts below it.
-        slices.push_back(
-            {.basin = b, .low = part == 1 ? -high / 50 : slices.back().high, .high = high});
+        const double lowest = bottom > 0 ? bound(bottom) : -high / 50;
+        slices.push_back({.basin = b,
+                          .low = part == 1 ? lowest : slices.back().high,
+                          .high = high,
+                          .ranks = {below, 0},
+                          .above_known = bottom > 0});
       }
     }
     return slices;
   }
 
   // Gives each slice its eigenvalues' indices and columns, drops the empty ones, and returns the
-  // total.
-  std::size_t number_modes(std::vector<Slice>& slices) {
+  // total. The columns start after the `known` ones.
+  std::size_t number_modes(std::vector<Slice>& slices, std::size_t known) {
     Vector below(slices.size());
     comm_.agree([&] {
       for (std::size_t s = comm_.rank(); s < slices.size(); s += comm_.size()) {
@@ -124,9 +143,11 @@ class Eigensolve {
       }
     });
     comm_.sum(below);
-    std::size_t total = 0;
+    std::size_t total = known;
     for (std::size_t s = 0; s < slices.size(); ++s) {
-      const double first = s > 0 && slices[s - 1].basin == slices[s].basin ? below[s - 1] : 0;
+      const double first = s > 0 && slices[s - 1].basin == slices[s].basin
+                               ? below[s - 1]
+                               : static_cast<double>(slices[s].ranks.first);
       if (below[s] < first) throw std::runtime_error("the counts of eigenvalues do not ascend");
       slices[s].ranks = {static_cast<std::size_t>(first),
                          static_cast<std::size_t>(below[s] - first)};

@@ -11,10 +11,18 @@ namespace featureflow::laplacian {
 /// About how many eigenpairs a rank solves for, and holds in double precision, at a time.
 inline constexpr std::size_t slice_modes = 128;
 
+/// All the eigenpairs of the same mesh below some wavenumber, in the form of `Modes`.
+struct KnownModes {
+  std::span<const double> eigenvalues;
+  std::span<const float> values;
+  double wavenumber = 0;
+};
+
 struct Wanted {
   double wavenumber = 0;  ///< every eigenfunction up to this one is wanted
   std::size_t modes = 1;  ///< the least number of eigenfunctions
   double guess = 1;       ///< an estimate of the highest wavenumber needed
+  KnownModes known;       ///< these are copied, and only the rest solved for
 };
 
 struct Modes {
