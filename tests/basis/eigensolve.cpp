@@ -175,22 +175,24 @@ TEST_CASE("laplacian: an extended eigenbasis is that of a whole solve", "[mpi]")
   const Domain domain(axes, inside);
   const Boundary boundary = GENERATE(dirichlet, neumann);
   Reporter silent;
-  const auto up_to = [&](double wavenumber, EigenbasisPointer smaller) {
-    return solve_eigenbasis(Communicator::world(), domain,
-                            {.boundary = boundary, .wavenumber = wavenumber}, silent,
-                            std::move(smaller));
+  const auto up_to = [&](double wavenumber, double most_step, EigenbasisPointer smaller) {
+    return solve_eigenbasis(
+        Communicator::world(), domain,
+        {.boundary = boundary, .wavenumber = wavenumber, .most_step = most_step}, silent,
+        std::move(smaller));
   };
   // A known eigenfunction with its sign reversed shows that it was copied.
-  Eigenbasis marked = *up_to(20, nullptr);
+  Eigenbasis marked = *up_to(20, 0, nullptr);
   std::vector<float> values = *marked.modes;
   for (std::size_t i = 3; i < values.size(); i += marked.eigenvalues.size()) values[i] = -values[i];
   marked.modes = std::make_shared<const std::vector<float>>(std::move(values));
   const auto smaller = std::make_shared<const Eigenbasis>(std::move(marked));
 
-  for (const double wavenumber : {35.0, 95.0}) {  // the second needs a finer mesh
-    const EigenbasisPointer whole = up_to(wavenumber, nullptr), grown = up_to(wavenumber, smaller);
+  for (const double most_step : {0.0, 0.01}) {  // the second needs a finer mesh
+    const EigenbasisPointer whole = up_to(33, most_step, nullptr),
+                            grown = up_to(33, most_step, smaller);
     const bool same_mesh = whole->mesh.nodes.size() == smaller->mesh.nodes.size();
-    CHECK(same_mesh == (wavenumber < 50));
+    CHECK(same_mesh == (most_step == 0));
     REQUIRE(grown->eigenvalues.size() == whole->eigenvalues.size());
     double worst = 0;
     for (std::size_t m = 0; m < whole->eigenvalues.size(); ++m) {
