@@ -63,7 +63,7 @@ void add_row(Quadratic& sums, double residual, double noise, bool normalised = t
 }
 
 void add_gaussian(const Blocks& blocks, const Conditions& conditions, std::size_t index,
-                  Range range, Quadratic& sums, View gram) {
+                  Range range, std::span<const Range> bands, Quadratic& sums, View gram) {
   const auto& data = std::get<GaussianRows>(conditions.items[index].rows);
   const Observation observation(blocks, conditions, index, range, std::size_t{128} << 20);
   const std::size_t probes = observation.probes();
@@ -85,7 +85,7 @@ void add_gaussian(const Blocks& blocks, const Conditions& conditions, std::size_
     }
   };
   observation.sweep(Matrix(blocks.size, 1), sums.linear, visit);
-  observation.add_gram(weights, gram);
+  observation.add_gram(weights, gram, bands, {});
 }
 
 void add_areal_means(const Blocks& blocks, const Conditions& conditions, std::size_t index,
@@ -159,6 +159,9 @@ Quadratic reduce_conjugate(const Communicator& comm, const Blocks& blocks,
   const Condition& condition = conditions.items[index];
   Quadratic sums{nullptr, Matrix(blocks.size, 1)};
   Matrix gram;
+  const bool banded = conditions.replicated && blocks.size >= smallest_spread;
+  const std::vector<Range> bands =
+      banded ? own_bands(comm, blocks.size) : std::vector{Range{0, blocks.size}};
   comm.agree([&] {
     gram = Matrix(blocks.size, blocks.size);
     const auto* areal = std::get_if<ArealRows>(&condition.rows);
@@ -166,13 +169,20 @@ Quadratic reduce_conjugate(const Communicator& comm, const Blocks& blocks,
     const std::size_t chunk = areal != nullptr ? 64 : std::size_t{1} << 18;
     const std::size_t chunks = (rows + chunk - 1) / chunk;
     for (std::size_t c = 0; c < chunks; ++c) {
-      (areal != nullptr ? add_areal_means : add_gaussian)(blocks, conditions, index,
-                                                          share_of(rows, c, chunks), sums, gram);
+      const Range some = share_of(rows, c, chunks);
+      if (areal != nullptr) {
+        add_areal_means(blocks, conditions, index, some, sums, gram);
+      } else {
+        add_gaussian(blocks, conditions, index, some, bands, sums, gram);
+      }
     }
   });
-  sum_lower(comm, gram);
-  comm.sum(sums.linear.flat());
-  for (double* total : {&sums.squares, &sums.constant, &sums.rows}) *total = comm.sum(*total);
+  if (banded) share_bands(comm, gram);
+  if (!conditions.replicated) {
+    sum_lower(comm, gram);
+    comm.sum(sums.linear.flat());
+    for (double* total : {&sums.squares, &sums.constant, &sums.rows}) *total = comm.sum(*total);
+  }
   if (4 * sums.rows < static_cast<double>(blocks.size))
     sums.root = root_of(gram, static_cast<std::size_t>(sums.rows));
   sums.gram = std::make_shared<const Matrix>(std::move(gram));

@@ -27,8 +27,9 @@ struct Quadratic {
 /// Whether a condition is linear and Gaussian: `gaussian` rows, or areal means.
 bool is_conjugate(const Condition& condition);
 
-/// The normal equations of a conjugate condition, summed over the ranks. Rows are streamed, so the
-/// memory does not grow with their number. Collective.
+/// The normal equations of a conjugate condition, summed over the ranks; or, if each has all the
+/// rows, divided among them. Rows are streamed, so the memory does not grow with their number.
+/// Collective.
 Quadratic reduce_conjugate(const Communicator& comm, const Blocks& blocks,
                            const Conditions& conditions, std::size_t index);
 

@@ -34,7 +34,7 @@ Model::Model(const Communicator& comm, const Conditions& conditions, Blocks bloc
   for (std::size_t c = 0; c < conditions.items.size(); ++c) {
     const Condition& condition = conditions.items[c];
     if (is_conjugate(condition)) {
-      exact_.push_back({c, reduce_conjugate(row_ranks_, blocks_, conditions, c)});
+      exact_.push_back({c, reduce_conjugate(ranks_, blocks_, conditions, c)});
       continue;
     }
     const auto make =

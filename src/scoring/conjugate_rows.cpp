@@ -94,8 +94,7 @@ ConjugateRows::Normal ConjugateRows::normal_equations_without(std::size_t index)
   add_diagonal(sums.precision, 1);
   for (std::size_t c = 0; c < conditions_.items.size(); ++c) {
     if (c == index) continue;
-    const Quadratic own = reduce_conjugate(conditions_.replicated ? Communicator::self() : comm_,
-                                           blocks_, conditions_, c);
+    const Quadratic own = reduce_conjugate(comm_, blocks_, conditions_, c);
     const double weight = 1 / (noise_scales_[c] * noise_scales_[c]);
     const Matrix slope = own.slope(centre_);
     sums.squares += weight * own.residual_squares(centre_)[0];

@@ -46,6 +46,7 @@ TEST_CASE("ranks that divide a large curvature and metric give the same bits", "
     line.conditions.items[0].offsets.push_back(
         {.sd = 1, .keys = Matrix(2, 0), .group = {0, 0, 1, 1, 0}});
     add_counts(line, {1.5, 3.0}, {0, 7});
+    line.gaussian({0.2, 4.6}, {1.0, -0.5}, 0.4);
     found.push_back(line.run());
     CHECK(found.back().converged);
   }
