@@ -22,6 +22,9 @@ if(FEATUREFLOW_SANITIZERS)
   add_compile_options(-fsanitize=${FEATUREFLOW_SANITIZERS} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${FEATUREFLOW_SANITIZERS})
+  # These kernels' tiles would otherwise stay in memory, and be checked at every step.
+  set_source_files_properties(src/numerics/triangular.cpp src/numerics/indexed_product.cpp
+                              PROPERTIES COMPILE_OPTIONS "-O3;-fno-sanitize-address-use-after-scope")
 endif()
 
 include(cmake/dependencies.cmake)
