@@ -274,10 +274,6 @@ void Observation::add_gram_columns(ConstView weights, std::span<const std::uint3
   }
 }
 
-void Observation::add_gram(ConstView weights, View gram) const {
-  add_gram(weights, gram, std::array{Range{0, gram.rows()}}, {});
-}
-
 void Observation::add_gram(ConstView weights, View gram, std::span<const Range> bands,
                            const std::vector<bool>& skipped) const {
   std::vector<bool> used(gram.rows());

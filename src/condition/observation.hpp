@@ -21,7 +21,6 @@ class Observation {
   void sweep(ConstView coefficients, View gradient, const Decoder::Visitor& visit) const;
   /// Adds the adjoint of `slopes`, points x particles, of which few are not zero. For one output.
   void add_sparse_adjoint(ConstView slopes, View gradient) const;
-  void add_gram(ConstView weights, View gram) const;
   /// Only the rows `bands` need be right, and not in the rows and columns of `skipped` fields.
   void add_gram(ConstView weights, View gram, std::span<const Range> bands,
                 const std::vector<bool>& skipped) const;
