@@ -13,7 +13,7 @@ double BasisPlanner::bytes(const BasisPlan& plan, std::size_t coefficients,
   const SamplerOptions& sampler = load_.sampler;
   const auto n = static_cast<double>(coefficients);
   const auto draws = static_cast<double>(sampler.draws);
-  double squares = load_.conjugates + (load_.conjugates > 0 ? 1 : 0), columns = 3 * draws, rows = 0;
+  double squares = load_.conjugates, columns = 3 * draws, rows = 0;
   if (basis_type(plan.kind).sizing == BasisType::Sizing::grid) squares += 1;
   // A kernel basis also needs its own factor, the root for a map's variances, and the result's
   // copy.
@@ -29,6 +29,7 @@ double BasisPlanner::bytes(const BasisPlan& plan, std::size_t coefficients,
     const double nodes = std::min(mine, 2000 + mine / 25);
     rows = std::min(nodes * n, Decoder::default_keep / 8.0) + 18 * mine;
   }
+  double passing = std::min(load_.rows, 2048.0) * n;
   if (load_.conjugates > 0) {
     // Gaussian rows pass through in chunks, whose blocks of 512 each have a skeleton of a few
     // nodes.
@@ -37,9 +38,11 @@ double BasisPlanner::bytes(const BasisPlan& plan, std::size_t coefficients,
     const double chunk = std::clamp(mine, 1.0, 0x1p18),
                  skeleton = 12 + 8 * std::sqrt(512 * n / chunk);
     const double nodes = chunk * std::min(skeleton / 512, 1.0);
-    rows += std::min(nodes * n, 0x1p24) + (skeleton < 256 ? chunk * skeleton : 0);
+    passing += std::min(nodes * n, 0x1p24) + (skeleton < 256 ? chunk * skeleton : 0);
+    // They are gone before the precision is factored.
+    passing = std::max(passing, n * n);
   }
-  double total = 8 * (squares * n * n + columns * n + rows + std::min(load_.rows, 2048.0) * n);
+  double total = 8 * (squares * n * n + columns * n + rows + passing);
   if (basis_type(plan.kind).meshed && n < 1e6) {
     const EigenMemory eigen = eigenbasis_memory(settings_.domain, eigen_request(plan, 1.1), ranks);
     total = std::max(eigen.solving, total + eigen.holding);
