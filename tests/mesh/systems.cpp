@@ -107,6 +107,22 @@ TEST_CASE("a prior's product, inverse, determinant and noise are those of its as
   }
 }
 
+TEST_CASE("the time that limits a mesh's refinement does not grow with the draws") {
+  for (const bool counts : {false, true}) {
+    const auto cost_of = [&](std::size_t draws) {
+      Settings settings = on_mesh(plane, priors.front().second);
+      settings.sampler.draws = draws;
+      Bench bench(settings, rows_on(plane, counts));
+      const MeshPlanner& planner = bench.solver.factory().planner();
+      const Hyperparameters theta = bench.unknowns.start();
+      return planner.cost(planner.plan(theta), theta, 1);
+    };
+    const MeshCost few = cost_of(2), many = cost_of(100'000);
+    CHECK(many.seconds > 2 * few.seconds);
+    CHECK(many.seconds - many.extra_seconds == Approx(few.seconds));
+  }
+}
+
 TEST_CASE("the assembled curvature is that of a sweep and its adjoint", "[mpi]") {
   for (const auto& [domain, prior] : priors) {
     Bench bench(on_mesh(domain, prior), rows_on(domain, true));
