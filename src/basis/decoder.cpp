@@ -55,28 +55,12 @@ bool is_narrow(std::size_t particles) {
   return particles >= 4 && particles <= 32;
 }
 
-void to_nodes(ConstView features, std::span<const std::uint32_t> all, ConstView coefficients,
-              View nodal) {
-  if (is_narrow(nodal.cols())) return gather_product(features, all, coefficients, nodal);
-  multiply(features, Op::plain, coefficients, Op::plain, nodal);
-}
-
-void add_from_nodes(ConstView features, std::span<const std::uint32_t> all, ConstView nodal,
-                    View gradient) {
-  if (!is_narrow(nodal.cols()))
-    return multiply(features, Op::transposed, nodal, Op::plain, gradient, 1, 1);
-  constexpr std::size_t block = 24;  // rows that the prefetcher can follow at once
-  for (std::size_t first = 0; first < features.rows(); first += block) {
-    const std::size_t count = std::min(block, features.rows() - first);
-    scatter_product(features.row_range(first, count), all, nodal.row_range(first, count), gradient);
-  }
-}
-
 }  // namespace
 
 Decoder::Decoder(BasisPointer basis, ConstView points, std::span<const Probe> probes,
                  std::size_t keep)
-    : basis_(std::move(basis)), probes_(probes.size()) {
+    : basis_(std::move(basis)), probes_(probes.size()), all_(basis_->size()) {
+  std::iota(all_.begin(), all_.end(), 0);
   // A rank with no rows must refuse the same probes as the others.
   for (const Probe& probe : probes) {
     basis_->evaluate(points.row_range(0, 0), probe, View(nullptr, 0, basis_->size()));
@@ -148,6 +132,39 @@ void Decoder::each_strip(const Panel& panel, const Run& run, const Visit& visit)
   }
 }
 
+void Decoder::to_nodes(std::size_t panel, ConstView features, ConstView coefficients,
+                       View nodal) const {
+  if (design_[panel].lines) return design_[panel].lines->to_nodes(coefficients, nodal);
+  for (const auto& [nodes, width] : kept_[panel].tiers) {
+    const ConstView part = features.row_range(nodes.first, nodes.count).col_range(0, width);
+    const View out = nodal.row_range(nodes.first, nodes.count);
+    if (is_narrow(nodal.cols())) {
+      gather_product(part, all_, coefficients.row_range(0, width), out);
+    } else {
+      multiply(part, Op::plain, coefficients.row_range(0, width), Op::plain, out);
+    }
+  }
+}
+
+void Decoder::add_from_nodes(std::size_t panel, ConstView features, ConstView nodal,
+                             View gradient) const {
+  if (design_[panel].lines) return design_[panel].lines->add_from_nodes(nodal, gradient);
+  for (const auto& [nodes, width] : kept_[panel].tiers) {
+    const ConstView part = features.col_range(0, width);
+    const View out = gradient.row_range(0, width);
+    if (!is_narrow(nodal.cols())) {
+      multiply(part.row_range(nodes.first, nodes.count), Op::transposed,
+               nodal.row_range(nodes.first, nodes.count), Op::plain, out, 1, 1);
+      continue;
+    }
+    constexpr std::size_t block = 24;  // rows that the prefetcher can follow at once
+    for (std::size_t first = nodes.first; first < nodes.end(); first += block) {
+      const std::size_t count = std::min(block, nodes.end() - first);
+      scatter_product(part.row_range(first, count), all_, nodal.row_range(first, count), out);
+    }
+  }
+}
+
 void Decoder::decode(const Panel& panel, const Run& run, ConstView nodal, View values) const {
   each_strip(panel, run, [&](std::size_t line, std::size_t count, auto nodes, ConstView weights) {
     if (!weights.empty())
@@ -177,25 +194,13 @@ void Decoder::sweep(ConstView coefficients, View gradient, const Visitor& visit)
   std::array<Matrix, 4> scratch = std::exchange(spare, {});
   auto& [nodal_space, nodal_slope_space, value_space, slope_space] = scratch;
   const std::size_t particles = std::max(coefficients.cols(), gradient.cols());
-  std::vector<std::uint32_t> all(basis_->size());
-  std::iota(all.begin(), all.end(), 0);
   Matrix unkept;
   for (std::size_t p = 0; p < design_.size(); ++p) {
     const Panel& panel = design_[p];
     const ConstView features = panel.lines ? ConstView() : features_of(p, unkept);
-    const auto part = [&](const Tier& tier) {
-      return features.row_range(tier.nodes.first, tier.nodes.count).col_range(0, tier.width);
-    };
     const View nodal = scratch_view(nodal_space, panel.nodes, particles);
     const View nodal_slopes = scratch_view(nodal_slope_space, panel.nodes, particles);
-    if (!coefficients.empty() && panel.lines) {
-      panel.lines->to_nodes(coefficients, nodal);
-    } else if (!coefficients.empty()) {
-      for (const Tier& tier : kept_[p].tiers) {
-        to_nodes(part(tier), all, coefficients.row_range(0, tier.width),
-                 nodal.row_range(tier.nodes.first, tier.nodes.count));
-      }
-    }
+    if (!coefficients.empty()) to_nodes(p, features, coefficients, nodal);
     std::fill_n(nodal_slopes.data(), gradient.empty() ? 0 : panel.nodes * particles, 0);
     for (const Run& run : runs_[p]) {
       const View values = scratch_view(value_space, probes_ * run.rows.size(), particles);
@@ -204,14 +209,7 @@ void Decoder::sweep(ConstView coefficients, View gradient, const Visitor& visit)
       visit(run.rows, values, slopes);
       if (!gradient.empty()) encode(panel, run, slopes, nodal_slopes);
     }
-    if (!gradient.empty() && panel.lines) {
-      panel.lines->add_from_nodes(nodal_slopes, gradient);
-    } else if (!gradient.empty()) {
-      for (const Tier& tier : kept_[p].tiers) {
-        add_from_nodes(part(tier), all, nodal_slopes.row_range(tier.nodes.first, tier.nodes.count),
-                       gradient.row_range(0, tier.width));
-      }
-    }
+    if (!gradient.empty()) add_from_nodes(p, features, nodal_slopes, gradient);
   }
   spare = std::move(scratch);
 }
@@ -304,10 +302,6 @@ void Decoder::add_nodal_gram(const Panel& panel, ConstView features, ConstView w
   for (std::size_t b = 0; b < bands.size(); ++b) {
     add_symmetric_product(weighted_features[b], features, lower_band(gram, bands[b]));
   }
-}
-
-void Decoder::add_gram(ConstView weights, View gram) const {
-  add_gram(weights, gram, std::array{Range{0, gram.rows()}});
 }
 
 void Decoder::add_gram(ConstView weights, View gram, std::span<const Range> bands) const {

@@ -26,8 +26,7 @@ class Decoder {
   void sweep(ConstView coefficients, View gradient, const Visitor& visit) const;
 
   /// lower(gram) += the sum over rows of Phi^T W Phi, with each row's W (probes x probes, positive
-  /// semidefinite) a row of `weights`. Given `bands`, only those rows of it are sure to be right.
-  void add_gram(ConstView weights, View gram) const;
+  /// semidefinite) a row of `weights`. Only these `bands` of its rows are sure to be right.
   void add_gram(ConstView weights, View gram, std::span<const Range> bands) const;
   /// A matrix J with J^T J equal to that sum. Each row of data gives J as many rows as its W has
   /// rank.
@@ -75,6 +74,8 @@ class Decoder {
   /// weights. Empty weights mean the identity.
   template <class Visit>
   void each_strip(const Panel& panel, const Run& run, const Visit& visit) const;
+  void to_nodes(std::size_t panel, ConstView features, ConstView coefficients, View nodal) const;
+  void add_from_nodes(std::size_t panel, ConstView features, ConstView nodal, View gradient) const;
   void decode(const Panel& panel, const Run& run, ConstView nodal, View values) const;
   void encode(const Panel& panel, const Run& run, ConstView slopes, View nodal) const;
   std::optional<std::vector<Root>> roots_of(const Panel& panel, ConstView weights,
@@ -85,6 +86,7 @@ class Decoder {
 
   BasisPointer basis_;
   std::size_t probes_;
+  std::vector<std::uint32_t> all_;  ///< the index of every feature, for the indexed products
   std::shared_ptr<const Design> shared_;
   std::span<const Panel> design_;       ///< its panels
   std::vector<std::vector<Run>> runs_;  ///< of each panel

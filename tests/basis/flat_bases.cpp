@@ -158,7 +158,7 @@ TEST_CASE("the decoder, its adjoint and its Gram matrix match the plain product"
   CHECK(relative_error(gradient, plain_gradient) < 1e-4);
 
   Matrix gram(basis->size(), basis->size()), plain_gram = gram, from_root = gram;
-  decoder.add_gram(weights, gram);
+  decoder.add_gram(weights, gram, std::array{Range{0, gram.rows()}});
   add_outer(mixed, Op::transposed, plain_gram);
   add_outer(decoder.gram_root(weights), Op::transposed, from_root);
   CHECK(relative_error(lower_part(gram), plain_gram) < 1e-4);

@@ -41,7 +41,7 @@ void check_decoder(const BasisPointer& basis, const Matrix& points, double toler
   add_outer(plain, Op::transposed, exact);
   for (double& weight : weights.flat()) weight *= weight;
   Matrix whole(n, n), joined(n, n);
-  decoder.add_gram(weights, whole);
+  decoder.add_gram(weights, whole, std::array{Range{0, n}});
   CHECK(relative_error(lower_part(whole), exact) < tolerance);
   for (std::size_t k = 0; k < 3; ++k) {
     const Range band = share_of(n, k, 3);
