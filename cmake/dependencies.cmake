@@ -36,7 +36,8 @@ endblock()
 
 pkg_check_modules(OPENBLAS REQUIRED IMPORTED_TARGET openblas)
 pkg_check_modules(HIGHWAY REQUIRED IMPORTED_TARGET libhwy)
-find_package(Boost 1.74 CONFIG REQUIRED)
+# Only Boost's headers are used, and conda-forge's package of those has no CMake files.
+find_path(BOOST_INCLUDE_DIR boost/version.hpp HINTS ENV BOOST_ROOT PATH_SUFFIXES include REQUIRED)
 find_package(fmt REQUIRED)
 find_package(tomlplusplus REQUIRED)
 find_package(CLI11 REQUIRED)
@@ -62,12 +63,13 @@ find_path(NETCDF_INCLUDE_DIR netcdf.h REQUIRED
 add_library(featureflow_internal INTERFACE)
 target_include_directories(featureflow_internal INTERFACE ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(featureflow_internal SYSTEM INTERFACE
-                           ${UDUNITS_INCLUDE_DIR} ${NETCDF_INCLUDE_DIR} ${MUMPS_INCLUDE_DIR} ${CHOLMOD_INCLUDE_DIR})
+                           ${UDUNITS_INCLUDE_DIR} ${NETCDF_INCLUDE_DIR} ${MUMPS_INCLUDE_DIR} ${CHOLMOD_INCLUDE_DIR}
+                           ${BOOST_INCLUDE_DIR})
 target_compile_definitions(featureflow_internal INTERFACE FEATUREFLOW_VERSION="${PROJECT_VERSION}")
 target_link_libraries(featureflow_internal INTERFACE
   PkgConfig::OPENBLAS ${LAPACKE_LIBRARY} PkgConfig::SLEPC PkgConfig::HIGHWAY hdf5::hdf5 hdf5::hdf5_hl
   ${NETCDF_LIBRARY} ${UDUNITS_LIBRARY} PNG::PNG ZLIB::ZLIB fmt::fmt tomlplusplus::tomlplusplus
-  Boost::headers ${MUMPS_LIBRARY} ${CHOLMOD_LIBRARY} OpenMP::OpenMP_C)
+  ${MUMPS_LIBRARY} ${CHOLMOD_LIBRARY} OpenMP::OpenMP_C)
 if(fmt_VERSION VERSION_GREATER_EQUAL 11)  # whose fmt/core.h has fmt::format only on request
   target_compile_definitions(featureflow_internal INTERFACE FMT_DEPRECATED_HEAVY_CORE)
 endif()
