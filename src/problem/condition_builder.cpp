@@ -154,7 +154,8 @@ std::optional<Expression> ConditionBuilder::of_f_alone(const Expression& express
 
 bool ConditionBuilder::is_f(const Expression& expression) const {
   const std::optional<Expression> bare = of_f_alone(expression);
-  return bare && bare->field_terms() == std::vector{FieldTerm{}} && bare->names().empty() &&
+  const std::vector plain_f{FieldTerm{}};
+  return bare && bare->field_terms() == plain_f && bare->names().empty() &&
          bare->linear_in_field() && bare->derivative("f").constant() == 1.0 &&
          bare->substitute("f", Expression(0.0)).constant() == 0.0;
 }

@@ -116,7 +116,8 @@ class Blend {
   // Applies a corner's factors along `axis` and the later ones to a term.
   void spread(std::size_t corner, const Index& order, std::size_t axis, Term term) {
     if (term.weight == 0) return;
-    if (axis == dimensions_) return terms_.push_back(term);
+    // The second test only tells the compiler how deep this can go.
+    if (axis == dimensions_ || axis == order.size()) return terms_.push_back(term);
     const Factor& factor = factors_[corner][axis];
     double own = factor.value[order[axis]];
     if (const double curvature = factor.curvature[order[axis]]; curvature != 0) {

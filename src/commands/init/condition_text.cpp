@@ -1,6 +1,6 @@
 #include "commands/init/condition_text.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cctype>
 

@@ -1,6 +1,6 @@
 #include "commands/init/problem_text.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "commands/init/condition_text.hpp"
 #include "commands/init/scales.hpp"

@@ -1,6 +1,6 @@
 #include "commands/init/toml_text.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <toml++/toml.h>
 
 #include <algorithm>
