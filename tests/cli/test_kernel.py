@@ -324,6 +324,21 @@ def test_many_rows_are_learned_and_mapped_as_by_dense_kriging(folder):
     assert folder.read("p.nc", "sd").ravel()[::37] == pytest.approx(sd, rel=5e-6)
 
 
+def test_a_search_resumes_from_its_rounds_on_patches(folder):
+    observe(folder, stationary(1.5, 0.15), count=1500)
+    prior = '[prior]\nkernel = "matern32"\nlengthscale = 0.3\n'
+    learning = '[learning]\nparameters = ["lengthscale", "variance", "noise"]\n'
+    folder.write("p.toml", square() + prior + learning + gaussian() + KERNEL)
+    checkpoints = run_keeping_checkpoints(folder, 1, "p", phase=lambda path: int(path.stem))
+    names = ("lengthscale", "log_evidence", "mean", "sd")
+    whole = folder.read("p.nc", *names)
+    for k in (len(checkpoints) // 4, len(checkpoints) // 2):  # on small patches, then on large ones
+        shutil.copy(checkpoints[k], folder / "p.nc.checkpoint")
+        assert "resuming" in folder.run("run", "p.toml", "--resume")
+        for found, wanted in zip(folder.read("p.nc", *names), whole, strict=True):
+            np.testing.assert_allclose(found, wanted, rtol=0, atol=1e-9)
+
+
 def test_ordinary_kriging_of_a_few_rough_rows_is_exact(folder):
     x, nodes = np.random.default_rng(0).uniform(0, 10, (8, 1)), np.linspace(0, 10, 101)[:, None]
     values = 10 + 2 * np.sin(x[:, 0])
