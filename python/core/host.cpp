@@ -1,6 +1,7 @@
 #include "host.hpp"
 
 #include <mpi.h>
+#include <omp.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -52,7 +53,7 @@ bool mpi_is(int (*state)(int*)) {
 
 }  // namespace
 
-Guest::Guest() : blas_threads_(openblas_get_num_threads()) {
+Guest::Guest() : blas_threads_(openblas_get_num_threads()), openmp_threads_(omp_get_max_threads()) {
   if (mpi_is(MPI_Finalized)) throw std::runtime_error("MPI has been finalized in this process");
   prepare_libraries();
   keep_freed_memory();
@@ -61,6 +62,7 @@ Guest::Guest() : blas_threads_(openblas_get_num_threads()) {
 
 Guest::~Guest() {
   openblas_set_num_threads(blas_threads_);
+  omp_set_num_threads(openmp_threads_);
 }
 
 void finish_mpi() {

@@ -13,7 +13,7 @@ class Guest {
   ~Guest();
 
  private:
-  int blas_threads_;
+  int blas_threads_, openmp_threads_;
 };
 
 /// Ends MPI if a Guest started it.

@@ -2,6 +2,7 @@
 
 #include <cblas.h>
 #include <lapack.h>
+#include <omp.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -256,7 +257,16 @@ Matrix mean_column(ConstView a) {
 }
 
 void default_to_one_blas_thread() {
-  if (std::getenv("OPENBLAS_NUM_THREADS") != nullptr) return;
+  const char* asked = std::getenv("OPENBLAS_NUM_THREADS");
+  if (openblas_get_parallel() == OPENBLAS_OPENMP) {
+    // Such a build ignores the variable, and most of its versions follow OpenMP's count alone.
+    const long wanted = asked != nullptr ? std::strtol(asked, nullptr, 10) : 1;
+    const auto threads = static_cast<int>(std::clamp<long>(wanted, 1, omp_get_num_procs()));
+    omp_set_num_threads(threads);
+    openblas_set_num_threads(threads);
+    return;
+  }
+  if (asked != nullptr) return;
   openblas_set_num_threads(1);
   // Idle threads would spin for a tenth of a second, on the cores of the other ranks.
   if (blas_thread_shutdown_ != nullptr) blas_thread_shutdown_();

@@ -103,9 +103,12 @@ LocalFactor::~LocalFactor() {
 
 bool LocalFactor::factor(const Sparse& matrix) {
   cholmod_sparse view = cholmod_->view(matrix);
-  // CHOLMOD would start threads of its own, and ranks already fill the cores.
+  // CHOLMOD would start threads of its own, and ranks already fill the cores. But a BLAS that
+  // counts on OpenMP's threads would wait for ever if they were forbidden.
+  const bool blas_needs_threads = openblas_get_parallel() == OPENBLAS_OPENMP &&
+                                  std::max(openblas_get_num_threads(), omp_get_max_threads()) > 1;
   const int levels = omp_get_max_active_levels();
-  omp_set_max_active_levels(0);
+  if (!blas_needs_threads) omp_set_max_active_levels(0);
   cholmod_l_factorize(&view, cholmod_->factor, &cholmod_->common);
   omp_set_max_active_levels(levels);
   cholmod_->check();

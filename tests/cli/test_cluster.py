@@ -1,4 +1,4 @@
-"""What clusters do to a program: poor file systems, the wrong launcher, signals and long waits."""
+"""What clusters do: poor file systems, the wrong launcher, another BLAS, signals, long waits."""
 
 import errno
 import os
@@ -223,3 +223,29 @@ def test_terminals_hear_of_a_silent_phase_and_logs_are_spared(folder):
             os.close(end)
     assert "\n" not in redrawn and "\033" not in plain
     assert int(re.findall(r"\d+", plain)[0]) < 10 and not re.search(r" \d s so far", logged)
+
+
+# Debian's other build of OpenBLAS. Those of conda-forge and of most clusters are of this kind.
+OPENMP_BLAS = ":".join(map(str, Path("/usr/lib").glob("*/openblas-openmp")))
+CUBE = """
+    domain.axes = [
+      { name = "x", from = 0, to = 1, points = 7 },
+      { name = "y", from = 0, to = 1, points = 7 },
+      { name = "z", from = 0, to = 1, points = 7 },
+    ]
+    prior = { kernel = "matern12", lengthscale = 0.3 }
+    basis = { kind = "mesh", boundary = "none", spacing = 0.2 }
+    condition = [{ kind = "gaussian", data = "rows.csv", noise = 0.5 }]
+"""
+
+
+@pytest.mark.skipif(not OPENMP_BLAS, reason="libopenblas0-openmp is not installed")
+@pytest.mark.parametrize("threads", ["1", "2"])
+def test_a_mesh_is_factored_with_a_blas_that_uses_openmp(folder, threads):
+    folder.table("rows.csv", x=[0.5, 0.2], y=[0.5, 0.3], z=[0.5, 0.4], value=[1, 0])
+    folder.write("cube.toml", CUBE)
+    folder.run("run", "cube.toml", "-o", "usual.nc")
+    environment = {"LD_LIBRARY_PATH": OPENMP_BLAS, "OPENBLAS_NUM_THREADS": threads}
+    folder.run("run", "cube.toml", environment=environment)
+    found, wanted = (folder.read(name, "mean") for name in ("cube.nc", "usual.nc"))
+    np.testing.assert_allclose(found, wanted, atol=1e-9)
