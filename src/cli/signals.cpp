@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
 #include <cerrno>
 #include <charconv>
@@ -23,7 +24,8 @@ constexpr unsigned default_grace = 25;
 
 // Set before the handlers are.
 unsigned grace = default_grace;
-std::string notice;
+// A signal may come while the program exits, when a std::string would have been destroyed.
+std::array<char, 128> notice{};
 
 // `timeout` and launchers send the signal more than once.
 std::atomic<bool> terminating{false};
@@ -53,7 +55,8 @@ void stop_or_end(int signal) {
   if (terminating.exchange(true)) return;
   const int interrupted_errno = errno;
   request_stop();
-  [[maybe_unused]] const auto written = write(STDERR_FILENO, notice.data(), notice.size());
+  [[maybe_unused]] const auto written =
+      write(STDERR_FILENO, notice.data(), std::strlen(notice.data()));
   handle(SIGALRM, end_unless_saving);
   alarm(grace);
   errno = interrupted_errno;
@@ -90,8 +93,9 @@ void before_libraries(int /*argc*/, char** /*argv*/, char** /*environment*/) {
 void catch_ending_signals(bool speaks) {
   grace = chosen_grace();
   if (speaks) {
-    notice = fmt::format("{}SIGTERM: the run will save its work and stop, if it can within {} s\n",
-                         find_audience() == Audience::terminal ? "\r\033[K" : "", grace);
+    fmt::format_to_n(notice.data(), notice.size() - 1,
+                     "{}SIGTERM: the run will save its work and stop, if it can within {} s\n",
+                     find_audience() == Audience::terminal ? "\r\033[K" : "", grace);
   }
   if (!ignored(SIGTERM)) handle(SIGTERM, stop_or_end);
   for (const int signal : {SIGINT, SIGHUP}) {
