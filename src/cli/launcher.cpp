@@ -45,6 +45,15 @@ bool started_by_srun() {
          !typed_in_slurm_shell();
 }
 
+// The mpirun of Open MPI 5 passes on only whole lines, and a bar never ends its line.
+bool lines_are_held() {
+#if defined(OMPI_MAJOR_VERSION) && OMPI_MAJOR_VERSION >= 5
+  return started_by_open_mpi();
+#else
+  return false;
+#endif
+}
+
 bool has_controlling_terminal() {
   return std::ifstream("/dev/tty").is_open();
 }
@@ -104,7 +113,7 @@ Audience find_audience() {
   const std::string stream =
       std::filesystem::read_symlink(fmt::format("/proc/{}/fd/2", owner), unknown);
   if (stream.starts_with("/dev/pts/") || stream.starts_with("/dev/tty")) {
-    const bool redraws = is_set("TERM") && environment("TERM") != "dumb";
+    const bool redraws = is_set("TERM") && environment("TERM") != "dumb" && !lines_are_held();
     return redraws ? Audience::terminal : Audience::watcher;
   }
   if (!stream.starts_with("pipe:")) return Audience::log;

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 import xarray
 from problems import LINE
-from program import finish
+from program import MPIEXEC, finish
 
 COMMANDS = ["run", "check", "basis", "predict", "simulate", "retrack", "score", "plot"]
 
@@ -124,7 +124,11 @@ def test_a_terminal_gets_a_bar(folder, ranks):
     process.send_signal(signal.SIGUSR1)
     finish(process)
     os.close(ours)
-    assert re.search(r"\r[^\n]+ \[[#-]+\] +\d+%, \S+ \w+ left", shown)
+    launcher = subprocess.check_output([MPIEXEC, "--version"], text=True)
+    if ranks == 1 or int(re.search(r"\) (\d+)\.", launcher)[1]) < 5:
+        assert re.search(r"\r[^\n]+ \[[#-]+\] +\d+%, \S+ \w+ left", shown)
+    else:  # that launcher would hold a bar back, so it is given lines
+        assert re.search(r"\d+ of 1000000, about \S+ \w+ left", shown)
 
 
 def megabytes(text):
