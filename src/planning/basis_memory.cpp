@@ -29,6 +29,7 @@ double BasisPlanner::bytes(const BasisPlan& plan, std::size_t coefficients,
     const double nodes = std::min(mine, 2000 + mine / 25);
     rows = std::min(nodes * n, Decoder::default_keep / 8.0) + 18 * mine;
   }
+  constexpr double most_kept = 0x1p24;  // values of features, while Gaussian rows are summed
   double passing = std::min(load_.rows, 2048.0) * n;
   if (load_.conjugates > 0) {
     // Gaussian rows pass through in chunks, whose blocks of 512 each have a skeleton of a few
@@ -38,13 +39,18 @@ double BasisPlanner::bytes(const BasisPlan& plan, std::size_t coefficients,
     const double chunk = std::clamp(mine, 1.0, 0x1p18),
                  skeleton = 12 + 8 * std::sqrt(512 * n / chunk);
     const double nodes = chunk * std::min(skeleton / 512, 1.0);
-    passing += std::min(nodes * n, 0x1p24) + (skeleton < 256 ? chunk * skeleton : 0);
+    passing += std::min(nodes * n, most_kept) + (skeleton < 256 ? chunk * skeleton : 0);
     // They are gone before the precision is factored.
     passing = std::max(passing, n * n);
   }
   double total = 8 * (squares * n * n + columns * n + rows + passing);
   if (basis_type(plan.kind).meshed && n < 1e6) {
     const EigenMemory eigen = eigenbasis_memory(settings_.domain, eigen_request(plan, 1.1), ranks);
+    // Gaussian rows also need the features at the corners of each cell that they fall in.
+    const double nodes = eigen.holding / (sizeof(float) * n);
+    const double corners =
+        std::exp2(settings_.domain.dimensions()) * (load_.rows - load_.guided_probes);
+    total += 8 * std::clamp(-std::expm1(-corners / nodes) * nodes * n, 0.0, most_kept);
     total = std::max(eigen.solving, total + eigen.holding);
   }
   return total;
