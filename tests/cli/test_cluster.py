@@ -225,7 +225,7 @@ def test_terminals_hear_of_a_silent_phase_and_logs_are_spared(folder):
     assert int(re.findall(r"\d+", plain)[0]) < 10 and not re.search(r" \d s so far", logged)
 
 
-# Debian's other build of OpenBLAS. Those of conda-forge and of most clusters are of this kind.
+# Debian's other build of OpenBLAS. Clusters and conda environments often have this kind.
 OPENMP_BLAS = ":".join(map(str, Path("/usr/lib").glob("*/openblas-openmp")))
 CUBE = """
     domain.axes = [

@@ -44,9 +44,13 @@ def test_a_saved_result_is_the_programs(result, folder):
     )
     folder.run("run", "line.toml")
     result.save(folder / "saved.nc")
-    for other in (ff.open("line.nc"), ff.open("saved.nc"), ff.run(folder / "line.toml")):
+    for other in (ff.open("saved.nc"), ff.run(folder / "line.toml")):
         xr.testing.assert_identical(other.draws, result.draws)
         assert other.converged and other.log_evidence == result.log_evidence
+    # NumPy may have loaded another OpenBLAS than the program's, which rounds differently.
+    programs = ff.open("line.nc")
+    xr.testing.assert_allclose(programs.draws, result.draws, rtol=0, atol=1e-10)
+    assert programs.converged and programs.log_evidence == pytest.approx(result.log_evidence, 1e-10)
 
     options = ["--at", "rows.csv", "--of", "d(f, x)", "--quantiles", "0.1", "--exceed", "0"]
     folder.run("predict", "saved.nc", *options, "-o", "slopes.nc")
