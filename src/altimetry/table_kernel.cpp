@@ -8,7 +8,6 @@
 #define HWY_TARGET_INCLUDE "altimetry/table_kernel.cpp"
 #include <hwy/foreach_target.h>
 // The rest of Highway must follow foreach_target.h.
-#include <hwy/cache_control.h>
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
@@ -68,10 +67,11 @@ class Sweep {
   }
 
   HWY_INLINE void prefetch(std::size_t row) const {
-    hwy::Prefetch(&table_.heads[row].centre);
-    hwy::Prefetch(&table_.heads[row].powers.back());
+    __builtin_prefetch(&table_.heads[row].centre);
+    __builtin_prefetch(&table_.heads[row].powers.back());
     if (degree_ == degrees[0]) return;
-    for (std::size_t n = 0; n < degree_ - degrees[0]; n += 8) hwy::Prefetch(&table_.tails[row][n]);
+    for (std::size_t n = 0; n < degree_ - degrees[0]; n += 8)
+      __builtin_prefetch(&table_.tails[row][n]);
   }
 
   HWY_INLINE void evaluate_row(std::size_t i) {
